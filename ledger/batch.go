@@ -14,7 +14,7 @@ import (
 
 // Bounds that every validator enforces alike.
 const (
-	MaxMessageBytes = 8 << 20                 // topic, properties and payload together
+	MaxMessageBytes = 8 << 20                 // properties and payload together
 	MaxBatchBytes   = MaxMessageBytes + 1<<20 // a batch's entries, decompressed
 	MaxBatchTxBytes = MaxBatchBytes + 64<<10  // a batch as it travels
 	MaxBatchEntries = 1 << 14                 // entries in one batch

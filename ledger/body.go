@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/sealmq/sealmq/ledger/wire"
@@ -35,6 +36,12 @@ type UserProperty struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 }
+
+// ReservedPropertyPrefix starts the user properties that describe a record to a subscriber.
+const ReservedPropertyPrefix = "ledger."
+
+// IsReserved reports whether only the broker may set the property.
+func (u UserProperty) IsReserved() bool { return strings.HasPrefix(u.Name, ReservedPropertyPrefix) }
 
 // Expiry returns when the message expires, if it does.
 func (b *Body) Expiry() (Time, bool) {
