@@ -37,7 +37,7 @@ func Parse(filename string, source []byte) (*Contract, error) {
 	if c.Name, err = f.identifier(fields["name"]); err != nil {
 		return nil, err
 	}
-	if c.Topics, err = distinctList(f, fields["topics"], "topics", maxTopics, f.filter, strings.Clone); err != nil {
+	if c.Topics, err = f.filters(fields["topics"]); err != nil {
 		return nil, err
 	}
 	if parties := fields["parties"]; parties != nil {
@@ -60,6 +60,16 @@ func (f *file) identifier(n *yaml.Node) (string, error) {
 		return "", f.errorf(n.Line, "%w", err)
 	}
 	return name, nil
+}
+
+func (f *file) filters(n *yaml.Node) ([]string, error) {
+	// Between brackets, a line that holds only # is a comment to YAML.
+	for line := n.Line; n.Style == yaml.FlowStyle && line <= len(f.lines) && !strings.Contains(f.lines[line-1], "]"); line++ {
+		if strings.Trim(f.lines[line-1], " \t,") == "#" {
+			return nil, f.errorf(line, `YAML reads this # as a comment; put it in quotes to cover every topic, or remove it`)
+		}
+	}
+	return distinctList(f, n, "topics", maxTopics, f.filter, strings.Clone)
 }
 
 func (f *file) filter(n *yaml.Node) (string, error) {
@@ -87,7 +97,7 @@ func checkFilter(filter string) error {
 	switch {
 	case topic.IsSystem(filter):
 		return errors.New("contracts never see topics that start with $; name the topic that devices publish to")
-	case strings.Trim(filter, " \t\n\u00a0") != filter:
+	case strings.Trim(filter, " \t\n") != filter:
 		return errors.New("it starts or ends with white space; remove that")
 	case severalFilters.MatchString(filter):
 		return errors.New("it looks like several filters; list them as in [a/b, c/d], or use + for that level")

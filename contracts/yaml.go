@@ -7,7 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -21,8 +21,9 @@ const maxFileBytes = 64 << 10
 const quotingAdvice = "put the whole value in single quotes, or on the next line after >-"
 
 var (
-	lineBreak   = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]") // as the YAML library counts lines
-	yamlProblem = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	lineBreak   = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")           // as the YAML library counts lines
+	lookalike   = regexp.MustCompile("[\u00a0\u0300-\u036f\u200b\u2060\ufeff]") // typed raw; an escape shows intent
+	errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 )
 
 // file reads YAML strictly, and names the line of each fault.
@@ -47,30 +48,54 @@ func (f *file) load(source []byte) (*yaml.Node, error) {
 			return nil, f.errorf(i+1, "the file is not UTF-8 text; save it as UTF-8")
 		}
 	}
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(source)); ; {
+	roots, err := decode(f.lines)
+	switch {
+	case err != nil:
+		return nil, f.errorf(f.lineOf(err), `not valid YAML: %s; check the indentation and the gap after each colon (plain spaces only), and if a value contains ": " or starts with # ! * [ or ", %s`,
+			errorPrefix.ReplaceAllString(err.Error(), ""), quotingAdvice)
+	case len(roots) == 0:
+		return nil, f.errorf(1, "the file is empty; a contract needs name, topics and rules")
+	case len(roots) > 1:
+		return nil, f.errorf(roots[1].Line, "a second YAML document starts here; put each contract in its own file")
+	}
+	return roots[0], f.checkPlain(roots[0])
+}
+
+// decode returns the root of each document that holds anything.
+func decode(lines []string) (roots []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n")))
+	for {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, f.errorf(1, "the file is empty; a contract needs name, topics and rules")
 		case errors.Is(err, io.EOF):
-			return root, f.checkPlain(root)
+			return roots, nil
 		case err != nil:
-			return nil, f.syntaxError(err)
-		case isAbsent(document.Content[0]): // a stray ---
-		case root != nil:
-			return nil, f.errorf(document.Line, "a second YAML document starts here; put each contract in its own file")
-		default:
-			root = document.Content[0]
+			return nil, err
+		case !isAbsent(document.Content[0]):
+			roots = append(roots, document.Content[0])
 		}
 	}
 }
 
-func (f *file) syntaxError(err error) error {
-	parts := yamlProblem.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1]) // absent on the first line
-	return f.errorf(max(line, 1), `not valid YAML here or just below: %s; indent with spaces, and if a value contains ": " or starts with punctuation such as # ! * [ or ", %s`,
-		parts[2], quotingAdvice)
+// lineOf finds a syntax error by decoding beginnings of the file, because the
+// library names the start of the enclosing block, or no line at all.
+func (f *file) lineOf(fault error) int {
+	faultUpTo := func(line int) string {
+		if _, err := decode(f.lines[:line]); err != nil {
+			return errorPrefix.ReplaceAllString(err.Error(), "")
+		}
+		return ""
+	}
+	whole := errorPrefix.ReplaceAllString(fault.Error(), "")
+	noticed := sort.Search(len(f.lines), func(line int) bool { return faultUpTo(line) == whole })
+	// An open bracket or quote is noticed only some lines later.
+	const lookBack = 16
+	for line := noticed; line > max(0, noticed-lookBack); line-- {
+		if faultUpTo(line-1) == "" {
+			return line
+		}
+	}
+	return noticed
 }
 
 // checkPlain refuses tags, anchors and aliases. YAML takes the ! of "! (value > 8)"
@@ -111,6 +136,9 @@ func (f *file) text(n *yaml.Node, what string) (string, error) {
 		return "", f.errorf(n.Line, `expected %s, but YAML reads ": ", [ ] and { } as structure; %s`, what, quotingAdvice)
 	case isAbsent(n):
 		return "", f.errorf(n.Line, `expected %s, but found nothing; if it starts with #, which begins a comment, put it in quotes`, what)
+	}
+	if r := lookalike.FindString(n.Value); r != "" && slices.ContainsFunc(f.lines, func(line string) bool { return strings.Contains(line, r) }) {
+		return "", f.errorf(n.Line, `this has an invisible character or a detached accent, so it would not match text that looks the same; retype it, or if it is meant, write %+q`, r)
 	}
 	return n.Value, nil
 }

@@ -51,7 +51,10 @@ var operatorOverloads = map[string][]overload{
 		predicate(value.Any, value.List, func(m *Machine, x, list value.Value) bool {
 			return m.spend(list.Len()) && slices.ContainsFunc(list.Items(), func(item value.Value) bool { return m.equalPart(x, item) })
 		}),
-		predicate(value.Text, value.Object, func(_ *Machine, key, object value.Value) bool {
+		predicate(value.Any, value.Object, func(_ *Machine, key, object value.Value) bool {
+			if key.Kind() != value.Text {
+				return false
+			}
 			_, found := object.Field(key.Bytes())
 			return found
 		}),
