@@ -168,6 +168,7 @@ func TestWorkIsBounded(t *testing.T) {
 		{"deepest payload", `size(value) == 1`, nested(64), holds},
 		{"too deep", `size(value) == 1`, nested(65), tooCostly},
 		{"1 MiB of brackets", `size(value) == 1`, nested(1 << 19), tooCostly},
+		{"too many long numbers", `size(value) > 0`, listOf("1e-399", 5000), tooCostly},
 		{"too many values", `size(value) > 0`, listOf("1", 200_000), tooCostly},
 	})
 }

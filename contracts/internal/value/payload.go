@@ -13,6 +13,8 @@ import (
 const (
 	maxDepth  = 64
 	maxValues = 200_000
+	// Six bytes can spell a number of 1,300 bits, so a wide one counts as several values.
+	wideBitsPerValue = 16
 )
 
 // Reader turns payloads into values. The zero Reader is ready to use.
@@ -171,6 +173,9 @@ func (r *Reader) scalar() Value {
 		return r.word(raw)
 	}
 	number, _ := r.store.ParseNumber(raw)
+	if r.valuesLeft -= number.WideBits() / wideBitsPerValue; r.valuesLeft < 0 {
+		return Failure(ledger.TooCostly)
+	}
 	return number
 }
 
