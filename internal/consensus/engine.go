@@ -1,0 +1,246 @@
+// Package consensus orders batches into blocks with an embedded CometBFT.
+//
+// CometBFT's state machine, executor, stores and evidence pool run unchanged, and decide
+// all that bears on safety. This package supplies what surrounds them: the connections,
+// the pool of batches, the moment at which a height starts, and how messages travel.
+package consensus
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	abcitypes "github.com/cometbft/cometbft/abci/types"
+	"go.uber.org/zap"
+
+	"github.com/sealmq/sealmq/internal/consensus/mesh"
+	"github.com/sealmq/sealmq/ledger"
+)
+
+const (
+	// tick is the pace of all that no event announces: deadlines, stalls and silence.
+	tick              = 200 * time.Millisecond
+	heartbeatInterval = time.Second
+	resendInterval    = 3 * time.Second
+	// protocol changes whenever nodes could no longer understand each other's messages.
+	protocol = "sealmq-peer/1/"
+)
+
+// App is the state machine. The engine calls Info, InitChain, FinalizeBlock and Commit,
+// one at a time. App may make a block durable at any time after Commit is called for it,
+// and never before; Start replays the blocks that Info does not report.
+type App interface {
+	abcitypes.Application
+
+	// The rest is safe from any goroutine, and reflects the last committed block or genesis.
+
+	// Nodes lists who may connect.
+	Nodes() []ledger.Node
+	// Origin returns a node's key, and which of its batches is due.
+	Origin(name string) (key ledger.PublicKey, turn ledger.Turn, ok bool)
+	// NextDue returns the time from which a block is wanted even without a batch.
+	NextDue() (ledger.Time, bool)
+}
+
+// Config describes one node.
+type Config struct {
+	Dir     string // for blocks, the write-ahead log and the signer state
+	Genesis *ledger.Genesis
+	Key     ed25519.PrivateKey // identifies the node to peers and signs its votes
+	Listen  string             // host:port
+	Peers   map[string]string  // node name to host:port; the node's own entry is ignored
+	Logger  *zap.Logger
+	// BeforeBlock, if set, is called when this node signs a precommit: the last good moment
+	// to seal a batch for the next block. It must not block.
+	BeforeBlock func()
+}
+
+// Engine is one running node of the consensus network.
+type Engine struct {
+	mesh    *mesh.Mesh
+	storage *storage
+	comet   *comet
+	roster  *roster
+	pool    *pool
+	pacer   *pacer
+	gossip  *gossip
+	fetcher *fetcher
+
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	stop    func() error
+
+	done chan struct{}
+	err  error // set before done is closed
+}
+
+// Start replays stored blocks into app, listens and dials. It does not wait for a quorum.
+func Start(cfg Config, app App) (*Engine, error) {
+	self, err := cfg.identify(app.Nodes())
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Logger == nil {
+		cfg.Logger = zap.NewNop()
+	}
+	dial := maps.Clone(cfg.Peers)
+	delete(dial, self)
+	e := &Engine{done: make(chan struct{})}
+	e.mesh, err = mesh.Listen(mesh.Config{
+		Key: cfg.Key, Protocol: protocol + cfg.Genesis.ChainID(), Listen: cfg.Listen, Dial: dial, Nodes: app.Nodes,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if e.storage, err = openStorage(cfg); err != nil {
+		e.mesh.Close()
+		return nil, err
+	}
+	if err := e.assemble(cfg, self, app); err != nil {
+		e.mesh.Close()
+		return nil, errors.Join(err, e.storage.close())
+	}
+	e.run()
+	return e, nil
+}
+
+// identify returns this node's name, and checks the names of its peers.
+func (cfg Config) identify(nodes []ledger.Node) (string, error) {
+	for name := range cfg.Peers {
+		if !slices.ContainsFunc(nodes, func(n ledger.Node) bool { return n.Name == name }) {
+			return "", fmt.Errorf("peer %q is not a node of this network: use the names in the genesis file", name)
+		}
+	}
+	key := ledger.PublicKeyOf(cfg.Key)
+	for _, node := range nodes {
+		if node.Key == key {
+			return node.Name, nil
+		}
+	}
+	return "", fmt.Errorf("the key %x belongs to no node of this network: check the key and genesis files", key[:])
+}
+
+func (e *Engine) assemble(cfg Config, self string, app App) (err error) {
+	// CometBFT panics when its stores and the app disagree.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("cannot resume from the blocks in %s: %.400s", cfg.Dir, fmt.Sprint(cause))
+		}
+	}()
+	logger := newCometLogger(cfg.Logger)
+	state, err := e.storage.replay(cfg.Genesis, app, logger)
+	if err != nil {
+		return err
+	}
+	e.roster = newRoster(self, app, e.mesh, e.storage.blocks.Height, cfg.Logger)
+	e.pool = newPool(cfg.Genesis.ChainID(), app)
+	e.pacer = &pacer{app: app, pool: e.pool, roster: e.roster, moved: make(chan struct{}, 1)}
+	e.pacer.committed(e.storage.unproven(state))
+	e.gossip = &gossip{roster: e.roster, pacer: e.pacer}
+	proposer := &proposer{
+		Application: app, pool: e.pool, pacer: e.pacer, gossip: e.gossip, logger: logger.zap, appHash: state.AppHash,
+	}
+	voter := &voter{Signer: e.storage.signer, gossip: e.gossip, beforeBlock: cfg.BeforeBlock}
+	if e.comet, err = newComet(e.storage, state, proposer, voter, logger); err != nil {
+		return err
+	}
+	e.gossip.comet = e.comet
+	e.fetcher = &fetcher{roster: e.roster, comet: e.comet, blocks: e.storage.blocks, wanted: make(chan struct{}, 1)}
+	return e.comet.start(e.pacer)
+}
+
+func (e *Engine) run() {
+	ctx, cancel := context.WithCancel(context.Background())
+	e.cancel, e.stop = cancel, sync.OnceValue(e.shutDown)
+	e.workers.Go(func() { e.mesh.Run(ctx, e.openPeer) })
+	e.workers.Go(func() { e.gossip.releaseHeld(ctx) })
+	e.workers.Go(func() { e.fetcher.run(ctx) })
+	// Looking for a stall waits for the consensus lock, which a heartbeat must not.
+	e.workers.Go(func() { every(ctx, tick, e.gossip.askIfStalled, e.fetcher.fetchIfStuck) })
+	e.workers.Go(func() { every(ctx, tick, e.pacer.poke, e.roster.review) })
+	e.workers.Go(func() { every(ctx, heartbeatInterval, func() { e.roster.broadcast(e.heartbeat()) }) })
+	e.workers.Go(func() { every(ctx, resendInterval, e.resendStuck, e.storage.trimWAL) })
+	go func() {
+		e.err = e.comet.wait()
+		cancel() // a node that cannot vote must not look alive to its peers
+		close(e.done)
+	}()
+}
+
+func every(ctx context.Context, interval time.Duration, jobs ...func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			for _, job := range jobs {
+				job()
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Send offers this node's own batch to all validators, again if need be, until its turn
+// has passed. It never blocks. At most 8 batches may be waiting.
+func (e *Engine) Send(batch *ledger.Batch) {
+	e.pool.add(batch)
+	for _, p := range e.roster.peers() {
+		p.offer(batch)
+	}
+	e.pacer.poke()
+}
+
+// resendStuck covers a validator that had no room for our batches when they came.
+func (e *Engine) resendStuck() {
+	batches := e.pool.stuck(e.roster.self)
+	for _, p := range e.roster.peers() {
+		if !p.link.Backlogged() {
+			p.offer(batches...)
+		}
+	}
+}
+
+// Status reports how this node stands with the others.
+func (e *Engine) Status() Status { return e.roster.status() }
+
+// Done is closed when consensus has failed, or has ended after Stop. Stop is due in either case.
+func (e *Engine) Done() <-chan struct{} { return e.done }
+
+// Err returns why consensus failed. It is nil while it runs and after a clean stop.
+func (e *Engine) Err() error {
+	select {
+	case <-e.done:
+		return e.err
+	default:
+		return nil
+	}
+}
+
+// Stop finishes the block in hand, if any, and frees the port and the files. It may be called again.
+func (e *Engine) Stop() error { return e.stop() }
+
+func (e *Engine) shutDown() error {
+	// Consensus outlives the workers, which may be waiting on its queues. If it has failed
+	// they can wait for ever, and are left behind.
+	e.cancel()
+	e.mesh.Close()
+	idle := make(chan struct{})
+	go func() {
+		e.workers.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-e.done:
+	}
+	err := e.comet.stop()
+	<-e.done
+	return errors.Join(err, e.storage.close())
+}
