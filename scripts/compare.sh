@@ -89,6 +89,7 @@ await() {
 # addresses N lists the MQTT ports of N nodes.
 addresses() { seq -s , -f 127.0.0.1:%g "$port" $((port + $1 - 1)); }
 
+# Each start_ function is given the workload, and sets brokers.
 start_sealmq() {
 	local i flags=(--nodes 4 --dir "$run/data" --mqtt-port "$port" --http-port $((port + 10)) --p2p-port $((port + 20)))
 	[[ $contract == none ]] || flags+=(--contract "$contract")
@@ -123,14 +124,17 @@ END
 }
 
 start_mosquitto() {
+	# Nagle's algorithm raises Mosquitto's rate under load, and only delays it when quiet.
+	local nodelay=false
+	[[ $1 != quiet ]] || nodelay=true
 	cat >"$run/mosquitto.conf" <<END
 listener $port 127.0.0.1
 allow_anonymous true
 persistence false
 connection_messages false
-set_tcp_nodelay true
+set_tcp_nodelay $nodelay
 max_queued_messages 0
-max_inflight_messages 1000
+max_inflight_messages 0
 END
 	spawn mosquitto "$mosquitto" -c "$run/mosquitto.conf"
 	brokers=$(addresses 1)
@@ -147,7 +151,7 @@ measure() {
 	read -ra flags <<<"$(workload_flags "$1")"
 	echo "$1 on $2" >&2
 	# A system is ready when a few messages have gone through each of its nodes.
-	if ! "start_$2" || ! await "$sealmq" bench --broker "$brokers" --publishers 4 --count 8 --timeout 5s; then
+	if ! "start_$2" "$1" || ! await "$sealmq" bench --broker "$brokers" --publishers 4 --count 8 --timeout 5s; then
 		result="did not start"
 		tail -n 3 "$run"/*.log >&2
 	else
@@ -230,6 +234,10 @@ if uses mosquitto; then
 	mosquitto=$(PATH=$PATH:/usr/sbin command -v mosquitto) ||
 		die "Mosquitto is not installed: run apt-get install mosquitto, or leave it out of --systems"
 fi
+# Otherwise the load could go to someone else's broker.
+for used in $(seq "$port" $((port + 3))); do
+	! (: <>"/dev/tcp/127.0.0.1/$used") 2>/dev/null || die "port $used is in use: choose others with --port"
+done
 ulimit -n "$(ulimit -Hn)" 2>/dev/null || true # 10000x1 needs a file for each connection
 
 work=$(mktemp -d "${TMPDIR:-/tmp}/sealmq-compare.XXXXXX")

@@ -76,7 +76,10 @@ func (t *tally) delivered() int64 {
 func (r *run) report(waited time.Duration) *Report {
 	t, elapsed := r.tally, waited
 	if t.lastArrival > 0 {
-		elapsed = max(t.lastArrival, min(r.Duration, waited))
+		elapsed = t.lastArrival
+	}
+	if !r.cutShort.Load() {
+		elapsed = max(elapsed, r.Duration) // a paced run's last message leaves before the end
 	}
 	const microsPerMilli = 1000
 	report := &Report{

@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	parallelDials = 128
+	// How many clients connect at once. Some clusters time out when many subscribe together.
+	parallelPublishers  = 128
+	parallelSubscribers = 8
 	// settleTime lets a cluster spread its subscriptions before the first publish.
 	settleTime = 250 * time.Millisecond
 	// lingerTime lets a double of the last messages show itself.
@@ -102,7 +104,7 @@ func (r *run) blame(role string, number int, err error) error {
 
 // connect dials the subscribers last, since nothing reads their connections until the run starts.
 func (r *run) connect(ctx context.Context) error {
-	err := r.dialAll(ctx, "publisher", r.Publishers, func(_ context.Context, i int, c *conn) error {
+	err := r.dialAll(ctx, "publisher", r.Publishers, parallelPublishers, func(_ context.Context, i int, c *conn) error {
 		r.publishers[i] = newPublisher(r, i, c)
 		return nil
 	})
@@ -114,16 +116,16 @@ func (r *run) connect(ctx context.Context) error {
 		p.numberInSite = siteSizes[p.site]
 		siteSizes[p.site]++
 	}
-	return r.dialAll(ctx, "subscriber", r.Subscribers, func(ctx context.Context, i int, c *conn) error {
+	return r.dialAll(ctx, "subscriber", r.Subscribers, parallelSubscribers, func(ctx context.Context, i int, c *conn) error {
 		s := newSubscriber(r, i, c)
 		s.streams, r.subscribers[i] = make([]stream, siteSizes[s.site]), s
 		return s.subscribe(ctx)
 	})
 }
 
-func (r *run) dialAll(ctx context.Context, role string, n int, setUp func(context.Context, int, *conn) error) error {
+func (r *run) dialAll(ctx context.Context, role string, n, atOnce int, setUp func(context.Context, int, *conn) error) error {
 	dials, dialCtx := errgroup.WithContext(ctx)
-	dials.SetLimit(parallelDials)
+	dials.SetLimit(atOnce)
 	for i := 0; i < n && dialCtx.Err() == nil; i++ {
 		dials.Go(func() error {
 			// Every broker takes up to 23 letters and digits as a client id [MQTT-3.1.3-5].
