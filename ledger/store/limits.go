@@ -29,7 +29,7 @@ type limits struct {
 
 func defaultLimits() limits {
 	return limits{
-		coldAfter:    1024,
+		coldAfter:    4096,
 		coldPerBlock: 32,
 		pendingBytes: 32 << 20,
 		queueBytes:   64 << 20,

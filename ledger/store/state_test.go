@@ -89,10 +89,10 @@ func TestStateHashCoversEveryWrite(t *testing.T) {
 // If this fails, nodes of two releases would disagree on the app hash.
 func TestStateHashIsPinned(t *testing.T) {
 	s := mustOpen(t, t.TempDir(), defaultLimits())
-	for n := range 1100 {
-		commitWrites(t, s, map[string][]byte{testKey(n): fmt.Append(nil, n), "hot": {byte(n)}, testKey(n / 20): nil})
+	for n := range 4200 {
+		commitWrites(t, s, map[string][]byte{testKey(n): fmt.Append(nil, n), "hot": {byte(n)}, testKey(n / 100): nil})
 	}
-	const want = "ee75c7f44ad6ea7174d50a4890ebc97306719c6332914b92fef15b8f85ae1202"
+	const want = "244f7fa30396521eb6065109f499d2271e9747f298156740850ae8f79a7c0de8"
 	if got := s.Commitment().State.String(); got != want || s.state.tree.iavl.Size() == 0 {
 		t.Errorf("state hash = %s with %d keys in the tree, want %s with some", got, s.state.tree.iavl.Size(), want)
 	}
