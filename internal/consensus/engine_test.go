@@ -43,14 +43,14 @@ func TestAllNodesApplyOneOrder(t *testing.T) {
 }
 
 func TestLargestBatchCommits(t *testing.T) {
-	n := startNetwork(t, 2, 0)
+	n := startNetwork(t, 2)
 	n.send(n.nodes[0], ledger.MaxBatchBytes)
 	n.settle()
 }
 
 func TestIdleNetworkWritesOnlyWhatIsDue(t *testing.T) {
 	t.Parallel()
-	n := startNetwork(t, 4, 0)
+	n := startNetwork(t, 4)
 	n.commit(2)
 	first := n.nodes[0]
 	waitFor(t, "a header with the last app hash", func() bool { return !first.storage.unproven(first.comet.state.GetState()) })
@@ -75,7 +75,7 @@ func TestIdleNetworkWritesOnlyWhatIsDue(t *testing.T) {
 
 func TestOneDownAndCatchingUp(t *testing.T) {
 	t.Parallel()
-	n := startNetwork(t, 4, 0)
+	n := startNetwork(t, 4)
 	n.commit(2)
 	down := n.nodes[3]
 	n.stop(down)
@@ -91,7 +91,7 @@ func TestOneDownAndCatchingUp(t *testing.T) {
 
 func TestTwoDownThenBack(t *testing.T) {
 	t.Parallel()
-	n := startNetwork(t, 4, 0)
+	n := startNetwork(t, 4)
 	n.commit(2)
 	n.stop(n.nodes[2:]...)
 	first, applied := n.nodes[0], n.sent
@@ -110,7 +110,7 @@ func TestTwoDownThenBack(t *testing.T) {
 
 func TestRestartOfAllInMidHeight(t *testing.T) {
 	t.Parallel()
-	n := startNetwork(t, 4, 0)
+	n := startNetwork(t, 4)
 	for i := range 4 {
 		n.commit(1)
 		batch := n.seal(n.nodes[i], 100_000)
@@ -202,7 +202,7 @@ func TestRecoveryFromACrashInsideABlock(t *testing.T) {
 
 func TestOneLyingPeerCannotHoldANodeBack(t *testing.T) {
 	t.Parallel()
-	n := startNetwork(t, 4, 0)
+	n := startNetwork(t, 4)
 	n.commit(1)
 	for range 5 {
 		n.nodes[3].roster.broadcast(heightMessage(kindHeartbeat, 1<<40))
@@ -220,7 +220,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer busy.Close()
-	n := startNetwork(t, 1, 0)
+	n := startNetwork(t, 1)
 	n.commit(1)
 	n.stop(n.nodes...)
 	for name, c := range map[string]struct {

@@ -1,12 +1,14 @@
 package consensus
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	cmtconsensus "github.com/cometbft/cometbft/consensus"
 	"github.com/cometbft/cometbft/libs/log"
+	"github.com/cometbft/cometbft/types"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
@@ -26,20 +28,42 @@ func newCometLogger(logger *zap.Logger) *cometLogger {
 }
 
 func (*cometLogger) Debug(string, ...any)     {}
-func (*cometLogger) Info(string, ...any)      {}
 func (l *cometLogger) With(...any) log.Logger { return l }
+
+// Info is where CometBFT says why it refused a vote. A late one from another round is routine.
+func (l *cometLogger) Info(msg string, keyvals ...any) {
+	if msg == "failed attempting to add vote" && !errors.Is(cause(keyvals), types.ErrVoteUnexpectedStep) {
+		l.Warn("refused a vote", keyvals...)
+	}
+}
 
 func (l *cometLogger) Warn(msg string, keyvals ...any) { l.zap.Sugar().Warnw(msg, keyvals...) }
 
 func (l *cometLogger) Error(msg string, keyvals ...any) {
 	switch msg {
 	case "CONSENSUS FAILURE!!!":
-		l.failure.Store(new(fmt.Errorf("consensus failed: %v", keyvals[slices.Index(keyvals, "err")+1])))
+		l.failure.Store(new(fmt.Errorf("consensus failed: %w", cause(keyvals))))
 		l.zap.Sugar().Errorw("consensus failed", keyvals...)
 	case "failed signing vote", "propose step; failed signing proposal":
 		// Replay asks the signer again for steps that it has passed.
 		l.zap.Sugar().Debugw(msg, keyvals...)
 	default:
-		l.Warn(msg, keyvals...)
+		if !errors.Is(cause(keyvals), cmtconsensus.ErrAddingVote) { // Info has had the reason
+			l.Warn(msg, keyvals...)
+		}
 	}
+}
+
+// cause returns what a log entry gives as "err", if anything.
+func cause(keyvals []any) error {
+	for i := 0; i+1 < len(keyvals); i += 2 {
+		if keyvals[i] != "err" {
+			continue
+		}
+		if err, ok := keyvals[i+1].(error); ok {
+			return err
+		}
+		return fmt.Errorf("%v", keyvals[i+1])
+	}
+	return nil
 }

@@ -164,6 +164,9 @@ func newNetwork(t testing.TB, validators, followers int) *network {
 	}
 	t.Cleanup(func() {
 		n.stop(n.running()...)
+		if !t.Failed() {
+			return
+		}
 		for _, node := range n.nodes {
 			for _, entry := range node.logs.All() {
 				t.Log(node.name, entry.Message, entry.ContextMap())
@@ -173,8 +176,8 @@ func newNetwork(t testing.TB, validators, followers int) *network {
 	return n
 }
 
-func startNetwork(t testing.TB, validators, followers int) *network {
-	n := newNetwork(t, validators, followers)
+func startNetwork(t testing.TB, validators int) *network {
+	n := newNetwork(t, validators, 0)
 	n.start(n.nodes...)
 	return n
 }

@@ -49,7 +49,7 @@ type Receiver interface {
 // Contact is what is known of another node.
 type Contact struct {
 	Heard time.Time // when it last sent anything; zero if never
-	Err   error     // why the last link or attempt ended
+	Err   error     // why the last link or attempt ended; nil while a link is open
 }
 
 type contact struct {
@@ -157,7 +157,9 @@ func (m *Mesh) redial(ctx context.Context, name, address string, open func(*Link
 			continue
 		}
 		m.mu.Lock()
-		c.err = err
+		if c.link == nil {
+			c.err = err
+		}
 		m.mu.Unlock()
 	}
 }
@@ -213,7 +215,7 @@ func (m *Mesh) adopt(link *Link) bool {
 		}
 		old.Close(errReplaced)
 	}
-	c.link, link.heard = link, &c.heard
+	c.link, c.err, link.heard = link, nil, &c.heard
 	return true
 }
 
