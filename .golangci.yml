@@ -4,7 +4,7 @@ linters:
   enable: [bodyclose, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam]
   settings:
     misspell:
-      locale: ""
+      ignore-rules: [mosquitto]
   exclusions:
     presets: [std-error-handling]
 formatters:

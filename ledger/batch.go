@@ -86,7 +86,8 @@ func SealBatch(chainID string, key ed25519.PrivateKey, header BatchHeader, entri
 	start := len(tx)
 	tx = batchEncoder().EncodeAll(entries, tx)
 	batch := &Batch{BatchHeader: header, ID: sha256.Sum256(tx), compressed: tx[start:]}
-	batch.Tx = append(tx, ed25519.Sign(key, batch.signedBytes(chainID))...)
+	tx = append(tx, ed25519.Sign(key, batch.signedBytes(chainID))...)
+	batch.Tx = tx
 	return batch
 }
 

@@ -23,11 +23,11 @@ type Body struct {
 
 // Properties are the MQTT 5 properties that travel with a message. A nil field was absent.
 type Properties struct {
-	PayloadFormat   *byte          `json:"payload_format,omitempty"`
-	ExpirySeconds   *uint32        `json:"message_expiry,omitempty"`
-	ContentType     *string        `json:"content_type,omitempty"`
-	ResponseTopic   *string        `json:"response_topic,omitempty"`
-	CorrelationData *[]byte        `json:"correlation_data,omitempty"`
+	PayloadFormat   *byte          `json:"payload_format,omitzero"`
+	ExpirySeconds   *uint32        `json:"message_expiry,omitzero"`
+	ContentType     *string        `json:"content_type,omitzero"`
+	ResponseTopic   *string        `json:"response_topic,omitzero"`
+	CorrelationData *[]byte        `json:"correlation_data,omitzero"`
 	User            []UserProperty `json:"user,omitempty"`
 }
 
@@ -43,9 +43,10 @@ const ReservedPropertyPrefix = "ledger."
 // IsReserved reports whether only the broker may set the property.
 func (u UserProperty) IsReserved() bool { return strings.HasPrefix(u.Name, ReservedPropertyPrefix) }
 
-// Expiry returns when the message expires, if it does.
+// Expiry returns when the message expires, if it does. An interval of 0 would expire
+// during consensus, so like Mosquitto we read it as no expiry.
 func (b *Body) Expiry() (Time, bool) {
-	if b.Properties == nil || b.Properties.ExpirySeconds == nil {
+	if b.Properties == nil || b.Properties.ExpirySeconds == nil || *b.Properties.ExpirySeconds == 0 {
 		return 0, false
 	}
 	return b.Received.Add(time.Duration(*b.Properties.ExpirySeconds) * time.Second), true

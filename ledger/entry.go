@@ -74,7 +74,8 @@ type Status uint8
 const (
 	Applied   Status = iota
 	Resumed          // a connection found its session stored
-	Duplicate        // a QoS 2 message that is already recorded
+	Busy             // the session is still in use on another node, which has been asked to close it
+	Duplicate        // a QoS 2 message that is already recorded, or an id that is already released
 	Stale            // its connection no longer owns the session
 	OverLimit        // it would take a session past a bound
 	Invalid          // no honest node sends it
@@ -83,10 +84,22 @@ const (
 
 // Outcome tells an entry's origin what became of it.
 type Outcome struct {
-	Status Status
-	Index  uint64  // the size of the log when the entry's turn came
-	Record *Record // the record made of a publish
+	Status  Status
+	Index   uint64  // the size of the log when a session event's turn came
+	Record  *Record // the record made of a publish
+	Missing []bool  // for each filter of an unsubscribe: there was no such subscription
 }
+
+// Waiter awaits the outcomes of entries. The token is whatever it gave with the entry.
+type Waiter interface {
+	Settled(token uint32, outcome Outcome)
+}
+
+// WaiterFunc is a Waiter for a single entry.
+type WaiterFunc func(Outcome)
+
+// Settled calls f.
+func (f WaiterFunc) Settled(_ uint32, outcome Outcome) { f(outcome) }
 
 // Receipt holds an outcome for each entry of a batch that took its turn.
 type Receipt struct {
@@ -103,8 +116,8 @@ func CheckMessage(name string, body *Body) error {
 	if err := topic.CheckName(name); err != nil {
 		return fmt.Errorf("%w: bad topic: %w", ErrRefused, err)
 	}
-	if topic.IsSystem(name) {
-		return fmt.Errorf("%w: topics that start with $ belong to the broker; choose another", ErrRefused)
+	if topic.IsReserved(name) {
+		return fmt.Errorf("%w: $ledger, $local, $share and $SYS belong to the broker; choose another topic", ErrRefused)
 	}
 	return CheckBody(body)
 }

@@ -4,6 +4,7 @@ package topic
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -67,6 +68,17 @@ func CheckFilter(filter string) error {
 // IsSystem reports whether name starts with $, which hides it from filters
 // that start with a wildcard [MQTT-4.7.2-1].
 func IsSystem(name string) bool { return name != "" && name[0] == '$' }
+
+// Root returns the first level of a name or filter.
+func Root(name string) string {
+	root, _, _ := strings.Cut(name, "/")
+	return root
+}
+
+// IsReserved reports whether a name or filter lies where no client's message is recorded.
+func IsReserved(name string) bool {
+	return IsSystem(name) && slices.Contains([]string{"$ledger", "$local", "$share", "$SYS"}, Root(name))
+}
 
 // Match reports whether a valid filter covers name.
 func Match(filter, name string) bool {

@@ -1,0 +1,146 @@
+// Package abci is the deterministic state machine that every validator runs. It checks
+// each batch, has the contracts judge each message, and appends the records to the ledger.
+//
+// It has no clock and no network. Nothing that a block can contain makes it return an
+// error; only a failing disk does, and that stops the node.
+package abci
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	abcitypes "github.com/cometbft/cometbft/abci/types"
+
+	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/internal/session"
+	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/store"
+)
+
+// App is the state machine. CometBFT drives it from one goroutine;
+// Nodes, Origin and NextDue may be called from any.
+type App struct {
+	abcitypes.BaseApplication
+
+	store   *store.Store
+	genesis *ledger.Genesis
+	chainID string
+	self    string
+	follow  func(*session.Update)
+
+	nodes     map[string]*node
+	inForce   []contracts.InForce
+	contracts *contracts.Set
+	topics    topicCache
+	sessions  *session.Registry
+
+	block     block
+	message   contracts.Message // reused, to spare an allocation
+	committed atomic.Pointer[view]
+}
+
+// block is the work in progress on one height.
+type block struct {
+	height   uint64
+	now      ledger.Time
+	first    uint64
+	records  []ledger.Record
+	load     ledger.BlockLoad
+	receipts []ledger.Receipt
+	changes  []session.Change
+	fault    error
+}
+
+// New loads the state machine from a store. After each commit it tells
+// follow what the block means for the node named self.
+func New(st *store.Store, genesis *ledger.Genesis, self string, follow func(*session.Update)) (*App, error) {
+	if genesis.Rules != contracts.RulesVersion {
+		return nil, fmt.Errorf("the network uses rules version %d and this sealmq has version %d: install the release that the other members run",
+			genesis.Rules, contracts.RulesVersion)
+	}
+	a := &App{store: st, genesis: genesis, chainID: genesis.ChainID(), self: self, follow: follow, nodes: map[string]*node{}}
+	a.sessions = session.NewRegistry(sessionChain{a}, self)
+	if err := a.load(); err != nil {
+		return nil, err
+	}
+	a.publishView()
+	return a, nil
+}
+
+// Info tells CometBFT from which height to replay.
+func (a *App) Info(context.Context, *abcitypes.RequestInfo) (*abcitypes.ResponseInfo, error) {
+	info := &abcitypes.ResponseInfo{Data: "sealmq", LastBlockHeight: int64(a.store.Head().Height)}
+	if info.LastBlockHeight > 0 {
+		hash := a.store.Commitment().AppHash()
+		info.LastBlockAppHash = hash[:]
+	}
+	return info, nil
+}
+
+// InitChain makes the genesis hash the first app hash. The founding records are made in block 1.
+func (a *App) InitChain(context.Context, *abcitypes.RequestInitChain) (*abcitypes.ResponseInitChain, error) {
+	hash := a.genesis.Hash()
+	return &abcitypes.ResponseInitChain{AppHash: hash[:]}, nil
+}
+
+// FinalizeBlock applies a block that consensus has decided.
+func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlock) (*abcitypes.ResponseFinalizeBlock, error) {
+	head := a.store.Head()
+	a.block = block{height: uint64(req.Height), now: max(head.Time, ledger.TimeOf(req.Time)), first: head.Size}
+	results := make([]*abcitypes.ExecTxResult, len(req.Txs))
+	batches := make([]*ledger.Batch, len(req.Txs))
+	entries := 0
+	for i, tx := range req.Txs {
+		if stamp, ok := ledger.ParseStamp(tx); ok && i == 0 {
+			a.block.now = max(a.block.now, stamp)
+			results[i] = &abcitypes.ExecTxResult{}
+		} else if batches[i], _ = ledger.ParseBatch(tx); batches[i] != nil {
+			entries += batches[i].Entries
+		}
+	}
+	a.block.records = make([]ledger.Record, 0, min(entries, ledger.MaxBlockEntries))
+
+	if req.Height == 1 {
+		a.recordFounding()
+	}
+	a.sessions.RunTimers()
+	for i, batch := range batches {
+		if results[i] == nil {
+			results[i] = &abcitypes.ExecTxResult{Code: uint32(a.DeliverTx(batch))}
+		}
+	}
+	a.block.changes = a.sessions.Flush(a.store)
+	a.flushTopics()
+	if a.block.fault != nil {
+		return nil, a.block.fault
+	}
+
+	commitment, err := a.store.Finalize(a.block.height, a.block.now, a.block.records)
+	hash := commitment.AppHash()
+	return &abcitypes.ResponseFinalizeBlock{TxResults: results, AppHash: hash[:]}, err
+}
+
+// Commit makes the block visible. CometBFT synced the block before FinalizeBlock, so if
+// the process dies from here on, the next start replays it and no acknowledgement is untrue.
+func (a *App) Commit(context.Context, *abcitypes.RequestCommit) (*abcitypes.ResponseCommit, error) {
+	if err := a.store.Commit(); err != nil {
+		return nil, err
+	}
+	a.publishView()
+	update := &session.Update{Block: a.store.Head(), Records: a.block.records, Receipts: a.block.receipts, Changes: a.block.changes}
+	_, update.Turn, _ = a.Origin(a.self)
+	a.block = block{}
+	a.follow(update)
+	return &abcitypes.ResponseCommit{}, nil
+}
+
+// fail notes a fault of this node's storage, which voids the block.
+func (a *App) fail(err error) {
+	if a.block.fault == nil {
+		a.block.fault = err
+	}
+}
+
+var errOtherNetwork = errors.New("the data belongs to another network: restore the genesis file that it was made with, or move the data away")

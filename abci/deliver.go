@@ -1,0 +1,149 @@
+package abci
+
+import (
+	"github.com/sealmq/sealmq/internal/session"
+	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/wire"
+)
+
+// Code is the result of a transaction. It is hashed into the next header, so the numbers never change.
+type Code uint32
+
+// The results.
+const (
+	CodeApplied    Code = 0
+	CodeMalformed  Code = 1 // not a batch
+	CodeUnsigned   Code = 2 // no node of the network signed it
+	CodeOutOfTurn  Code = 3 // not its node's next batch
+	CodeOverloaded Code = 4 // the block is over its bounds; the batch can be proposed again
+	CodeBadEntries Code = 5 // signed and in turn, but unreadable; it uses up its number
+)
+
+// DeliverTx applies one transaction of the present block; nil stands for one that is not a batch.
+// Only a node's next batch is applied, so resending is always safe.
+func (a *App) DeliverTx(batch *ledger.Batch) Code {
+	if batch == nil {
+		return CodeMalformed
+	}
+	origin := a.nodes[batch.Node]
+	if origin == nil {
+		return CodeUnsigned
+	}
+	turn, due := origin.turn.After(&batch.BatchHeader)
+	if !due {
+		return CodeOutOfTurn
+	}
+	// Counting comes first, so that it also bounds the signatures to check.
+	if !a.block.load.Add(&batch.BatchHeader) {
+		return CodeOverloaded
+	}
+	if !batch.SignedBy(a.chainID, origin.Key) {
+		return CodeUnsigned
+	}
+	origin.turn, origin.silences = turn, nil
+	a.saveNode(origin)
+	if batch.Seq == 0 {
+		a.sessions.EndEpoch(origin.Name)
+	}
+
+	var outcomes []ledger.Outcome
+	if origin.Name == a.self {
+		outcomes = make([]ledger.Outcome, batch.Entries)
+		for i := range outcomes {
+			outcomes[i].Status = ledger.Invalid
+		}
+		a.block.receipts = append(a.block.receipts, ledger.Receipt{Batch: batch.ID, Outcomes: outcomes})
+	}
+	return a.applyEntries(origin, batch, outcomes)
+}
+
+// applyEntries stops at the first entry that cannot be read. It fills outcomes unless that is nil.
+func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.Outcome) Code {
+	encoded, err := batch.Decompress()
+	if err != nil {
+		return CodeBadEntries
+	}
+	seed := new(batch.Seed)
+	salts, r := seed.Salts(), wire.NewReader(encoded)
+	var entry ledger.Entry
+	for i := range batch.Entries {
+		if entry.Read(r); r.Err() != nil {
+			return CodeBadEntries
+		}
+		var outcome ledger.Outcome
+		switch entry.Kind {
+		case ledger.EntryPublish:
+			if outcome.Status, outcome.Record = a.publish(origin, &entry); outcome.Record != nil {
+				outcome.Record.SaltSource = ledger.SaltSource{Seed: seed, N: uint32(i)}
+				salts.Fill(&outcome.Record.Salt, uint32(i))
+			}
+		case ledger.EntrySession:
+			var salt ledger.Salt
+			salts.Fill(&salt, uint32(i))
+			outcome = a.sessionEvent(origin, &entry, salt)
+		case ledger.EntrySilence:
+			outcome.Status = a.reportSilence(origin, &entry)
+		}
+		if outcomes != nil {
+			outcomes[i] = outcome
+		}
+	}
+	if r.Finish() != nil {
+		return CodeBadEntries
+	}
+	return CodeApplied
+}
+
+func (a *App) publish(origin *node, entry *ledger.Entry) (ledger.Status, *ledger.Record) {
+	if entry.Member != origin.Member || ledger.CheckMessage(entry.Topic, &entry.Body) != nil {
+		return ledger.Invalid, nil
+	}
+	key := a.sessionKey(origin.Member, entry.Body.Device)
+	if entry.Conn != 0 {
+		if status := a.sessions.Admit(key, origin.conn(entry.Conn), entry.PacketID); status != ledger.Applied {
+			return status, nil
+		}
+	}
+	record := a.appendRecord(ledger.Header{Kind: ledger.KindPublish, Node: origin.Name, Member: origin.Member, Topic: entry.Topic}, &entry.Body)
+	if entry.Conn != 0 && entry.PacketID != 0 {
+		a.sessions.Hold(key, entry.PacketID, record.Verdict)
+	}
+	return ledger.Applied, record
+}
+
+func (a *App) sessionEvent(origin *node, entry *ledger.Entry, salt ledger.Salt) ledger.Outcome {
+	event, err := session.ParseEvent(entry.Event)
+	if err != nil || event.Member != origin.Member || (event.Open.Will != nil && event.Open.Will.Body.Device != event.Client) {
+		return ledger.Outcome{Status: ledger.Invalid}
+	}
+	return a.sessions.Apply(a.sessionKey(origin.Member, event.Client), origin.conn(event.Conn), event, salt)
+}
+
+func (a *App) sessionKey(member, client string) session.Key {
+	if a.genesis.Open {
+		return session.Key{Client: client}
+	}
+	return session.Key{Realm: member, Client: client}
+}
+
+func (n *node) conn(number uint64) session.Conn {
+	return session.Conn{Node: n.Name, Epoch: n.turn.Epoch, N: number}
+}
+
+// sessionChain shows the session registry the block that is being applied.
+type sessionChain struct{ app *App }
+
+func (c sessionChain) Height() uint64   { return c.app.block.height }
+func (c sessionChain) Now() ledger.Time { return c.app.block.now }
+func (c sessionChain) Size() uint64     { return c.app.size() }
+
+func (c sessionChain) InEpoch(conn session.Conn) bool {
+	n := c.app.nodes[conn.Node]
+	return n != nil && n.turn.Epoch == conn.Epoch && n.turn.Next != 0
+}
+
+func (c sessionChain) PublishWill(node, member string, will *session.Will, salt ledger.Salt) {
+	body := will.Body
+	body.Received = c.Now() // its expiry counts from its publication
+	c.app.appendRecord(ledger.Header{Kind: ledger.KindWill, Node: node, Member: member, Topic: will.Topic}, &body).Salt = salt
+}

@@ -1,0 +1,167 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/sealmq/sealmq/broker/codec"
+	"github.com/sealmq/sealmq/internal/session"
+	"github.com/sealmq/sealmq/ledger"
+)
+
+const (
+	connectTimeout  = 10 * time.Second // from accept to a whole CONNECT
+	maxConnectBytes = 256 << 10
+	openTimeout     = 8 * time.Second // for the chain to open a session
+	// handoverTimeout is how long another node gets to close a session's old connection in good order.
+	handoverTimeout = time.Second
+	maxPacketBytes  = 5 + 268_435_455 // the most that MQTT can express
+)
+
+// handshake reads the CONNECT, opens the session and answers. It returns the writer, not yet started.
+func (r *reader) handshake() (*writer, error) {
+	w, connack, err := r.accept()
+	if refusal, ok := errors.AsType[*codec.Refusal](err); ok {
+		connack = r.encoder.RefuseConnect(nil, refusal)
+	}
+	if len(connack) > 0 {
+		_ = r.socket.SetWriteDeadline(time.Now().Add(connectTimeout))
+		// A failed write also fails the next read, which ends the connection the usual way.
+		_, _ = r.socket.Write(connack)
+		r.mu.Lock()
+		_ = r.socket.SetWriteDeadline(r.closesAt)
+		r.mu.Unlock()
+	}
+	return w, err
+}
+
+func (r *reader) accept() (w *writer, connack []byte, err error) {
+	cfg := &r.broker.cfg
+	pk, err := r.packets.Next()
+	r.encoder = codec.Encoder{Version: r.packets.Version, MaxBytes: maxPacketBytes}
+	if err != nil {
+		return nil, nil, err
+	}
+	r.packets.MaxBytes = cfg.MaxPacketBytes
+	r.encoder.MaxBytes = int(min(cmp.Or(pk.Properties.MaximumPacketSize, maxPacketBytes), maxPacketBytes))
+	r.encoder.Terse = pk.Has(packets.PropRequestProblemInfo) && pk.Properties.RequestProblemInfo == 0
+	r.annotates = asksForAnnotations(pk)
+	if r.overLimit {
+		return nil, nil, codec.Refuse(packets.ErrServerBusy, fmt.Sprintf("this node has its limit of %d connections; try another node", cfg.MaxConnections))
+	}
+
+	granted := packets.Properties{ReceiveMaximum: receiveMaximum, TopicAliasMaximum: codec.MaxTopicAlias, MaximumPacketSize: uint32(cfg.MaxPacketBytes)}
+	if r.client = strings.Clone(pk.Connect.ClientIdentifier); r.client == "" {
+		if pk.ProtocolVersion == codec.MQTT31 || (pk.ProtocolVersion == codec.MQTT311 && !pk.Connect.Clean) { // [MQTT-3.1.3-8] of 3.1.1
+			return nil, nil, codec.Refuse(packets.ErrClientIdentifierNotValid, "this connection needs a client id")
+		}
+		r.client = "auto-" + rand.Text()
+		granted.AssignedClientID = r.client
+	}
+	keepAlive := pk.Connect.Keepalive
+	if limit := cfg.MaxKeepAlive; pk.ProtocolVersion == codec.MQTT5 && limit > 0 && (keepAlive == 0 || keepAlive > limit) {
+		keepAlive, granted.ServerKeepAlive, granted.ServerKeepAliveFlag = limit, limit, true
+	}
+	r.silenceLimit, r.connected = time.Duration(keepAlive)*1500*time.Millisecond, true // [MQTT-3.1.2-22]
+
+	if err := r.describeSession(pk); err != nil {
+		return nil, nil, err
+	}
+	resumed, err := r.openSession()
+	if err != nil {
+		return nil, nil, err
+	}
+	r.broker.local.settleWill(r.client, resumed)
+	w = newWriter(r.conn, int(cmp.Or(pk.Properties.ReceiveMaximum, math.MaxUint16)))
+	return w, r.encoder.Connack(nil, resumed, granted), nil
+}
+
+func (r *reader) describeSession(pk *codec.Packet) error {
+	r.open = session.Open{
+		Clean: pk.Connect.Clean, MQTT5: pk.ProtocolVersion == codec.MQTT5, ExpirySeconds: pk.Properties.SessionExpiryInterval,
+		Seen: r.broker.height.Load(), At: ledger.TimeOf(time.Now()),
+	}
+	if !r.open.MQTT5 && !r.open.Clean {
+		r.open.ExpirySeconds = session.KeepForever
+	}
+	r.farewell.ExpirySeconds = r.open.ExpirySeconds
+	if !pk.Connect.WillFlag {
+		return nil
+	}
+	will := &session.Will{Topic: pk.Connect.WillTopic, Body: pk.WillMessage(), DelaySeconds: pk.Connect.WillProperties.WillDelayInterval}
+	will.Body.Device, will.Body.Received = r.client, r.open.At
+	if refusal := checkPublish(will.Topic, &will.Body); refusal != nil {
+		return &codec.Refusal{Code: refusal.Code, Text: "bad will: " + refusal.Text}
+	}
+	if session.IsNodeTopic(will.Topic) {
+		r.localWill = will
+	} else {
+		r.open.Will = will
+	}
+	return nil
+}
+
+// openSession takes the client id, on this node and then in the network.
+func (c *conn) openSession() (resumed bool, err error) {
+	ctx, cancel := context.WithTimeoutCause(c.ctx, openTimeout, errCutOff)
+	defer cancel()
+	b := c.broker
+	b.mu.Lock()
+	old := b.clients[c.client]
+	b.clients[c.client] = c
+	b.mu.Unlock()
+	if old != nil {
+		old.evict(errTakenOver)
+		<-old.gone // bounded by the grace and the farewell timeout
+	}
+
+	c.claimed = true
+	if !c.open.Stored() && c.open.Will == nil {
+		// There is nothing to resume and nothing to promise, so only the claim to the id is ordered.
+		c.submitOpen(true, func(status ledger.Status) {
+			if c.settle(status) && status == ledger.OverLimit {
+				c.close(errTooManySessions)
+			}
+		})
+		return false, nil
+	}
+	c.usesLedger.Store(true)
+	outcome := make(chan ledger.Status, 1)
+	for start := time.Now(); ; {
+		c.submitOpen(time.Since(start) > handoverTimeout, func(status ledger.Status) {
+			c.settle(status)
+			outcome <- status
+		})
+		select {
+		case <-ctx.Done():
+			return false, context.Cause(ctx)
+		case status := <-outcome:
+			switch status {
+			case ledger.Applied, ledger.Resumed:
+				return status == ledger.Resumed, nil
+			case ledger.OverLimit:
+				return false, errTooManySessions
+			case ledger.Busy:
+				time.Sleep(time.Since(start) / 2)
+			default:
+				return false, errCutOff
+			}
+		}
+	}
+}
+
+func (c *conn) submitOpen(force bool, settled func(ledger.Status)) {
+	event := &session.Event{Kind: session.EventOpen, Open: c.open}
+	event.Open.Force = force
+	c.broker.cfg.Chain.SubmitNow(c.entry(event), ledger.WaiterFunc(func(o ledger.Outcome) { settled(o.Status) }))
+}
+
+var errTooManySessions = codec.Refuse(packets.ErrQuotaExceeded, fmt.Sprintf("the network holds its limit of %d sessions", session.MaxSessions))

@@ -1,0 +1,125 @@
+package node
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/pelletier/go-toml/v2"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sealmq/sealmq/ledger"
+)
+
+// Config is a node's configuration file.
+type Config struct {
+	LogLevel zapcore.Level `toml:"log_level"`
+	MQTT     struct {
+		Listen         string `toml:"listen"`
+		MaxPacketBytes int    `toml:"max_packet_bytes"`
+		MaxConnections int    `toml:"max_connections"`
+		MaxKeepAlive   uint16 `toml:"max_keep_alive"`
+	} `toml:"mqtt"`
+	HTTP struct {
+		Listen string `toml:"listen"`
+	} `toml:"http"`
+	P2P struct {
+		Listen string            `toml:"listen"`
+		Peers  map[string]string `toml:"peers"`
+	} `toml:"p2p"`
+}
+
+func defaultConfig() Config {
+	var c Config
+	c.SetPorts(DefaultPorts, 0)
+	c.MQTT.MaxPacketBytes, c.MQTT.MaxConnections = 1<<20, 100_000
+	return c
+}
+
+var configTemplate = template.Must(template.New("").Parse(`# One sealmq node. Restart it after a change.
+
+log_level = "{{.LogLevel}}" # debug, info, warn or error
+
+[mqtt]
+listen = "{{.MQTT.Listen}}"
+max_packet_bytes = {{.MQTT.MaxPacketBytes}} # a larger packet closes its connection; up to 8388608
+max_connections = {{.MQTT.MaxConnections}}
+max_keep_alive = {{.MQTT.MaxKeepAlive}} # seconds, imposed on MQTT 5 clients; 0 lets each choose
+
+[http] # JSON-RPC at /rpc, MQTT over WebSocket at /mqtt, and /healthz
+listen = "{{.HTTP.Listen}}"
+
+[p2p] # consensus with the other nodes
+listen = "{{.P2P.Listen}}"
+
+[p2p.peers] # where to reach the nodes of genesis.json
+{{range $name, $address := .P2P.Peers}}{{$name}} = "{{$address}}"
+{{end}}`))
+
+// readText reads a file that a person may have saved with a byte-order mark.
+func readText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
+}
+
+func readConfig(path string, genesis *ledger.Genesis) (Config, error) {
+	c := defaultConfig()
+	data, err := readText(path)
+	if err != nil {
+		return c, err
+	}
+	err = toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&c)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return c, fmt.Errorf("%s:%d: unknown key %q: correct or remove it (docs/configuration.md lists the keys)",
+			path, line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := fault.Position()
+		return c, fmt.Errorf("%s:%d: not a valid setting:\n%s", path, line, fault.String())
+	}
+	if err == nil {
+		err = c.check(genesis)
+	}
+	if err != nil {
+		return c, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+const minPacketBytes = 1 << 10
+
+func (c *Config) check(genesis *ledger.Genesis) error {
+	if size := c.MQTT.MaxPacketBytes; size < minPacketBytes || size > ledger.MaxMessageBytes {
+		return fmt.Errorf("mqtt.max_packet_bytes is %d: choose from %d to %d", size, minPacketBytes, ledger.MaxMessageBytes)
+	}
+	if c.MQTT.MaxConnections < 1 {
+		return errors.New("mqtt.max_connections must be at least 1")
+	}
+	addresses := map[string]string{"mqtt.listen": c.MQTT.Listen, "http.listen": c.HTTP.Listen, "p2p.listen": c.P2P.Listen}
+	for name, address := range c.P2P.Peers {
+		if !slices.ContainsFunc(genesis.Nodes, func(n ledger.Node) bool { return n.Name == name }) {
+			return fmt.Errorf("p2p.peers.%s is not a node of %s: correct or remove it", name, genesisFile)
+		}
+		addresses["p2p.peers."+name] = address
+	}
+	for key, address := range addresses {
+		_, port, err := net.SplitHostPort(address)
+		if number, _ := strconv.ParseUint(port, 10, 32); err != nil || number < 1 || number > maxPort {
+			return fmt.Errorf("%s is %q: write a host and a port, as in \"127.0.0.1:1883\"", key, address)
+		}
+	}
+	return nil
+}

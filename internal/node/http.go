@@ -1,0 +1,70 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/rpc"
+)
+
+func (n *Node) serveHTTP(listener net.Listener) {
+	calls := rpc.NewHandler(rpc.Config{
+		ChainID: n.home.Genesis.ChainID(), Ledger: n.store, Publisher: n, MaxPayloadBytes: n.home.Config.MQTT.MaxPacketBytes,
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/rpc", calls)
+	mux.Handle("/rpc/", calls)
+	mux.Handle("GET /mqtt", n.broker)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if fault := n.Health(); fault != nil {
+			http.Error(w, fault.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "sealmq %s\n\nGET /healthz\nGET /rpc/GetCurrentBlockHeight\nGET /rpc/GetBlock?height=1\nPOST /rpc\nMQTT over WebSocket at /mqtt\n", n.home.Self.Name)
+	})
+	server := &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: zap.NewStdLog(n.logger),
+	}
+	go func() { _ = server.Serve(listener) }() // it retries what can pass, and else ends only when it is closed
+	n.onStop(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+}
+
+// Publish records a message that came by RPC, and returns its record once it is committed.
+func (n *Node) Publish(ctx context.Context, topic string, body ledger.Body) (*ledger.Record, error) {
+	body.Received = ledger.TimeOf(time.Now())
+	if err := ledger.CheckMessage(topic, &body); err != nil {
+		return nil, err
+	}
+	settled := make(chan ledger.Outcome, 1)
+	entry := &ledger.Entry{Kind: ledger.EntryPublish, Member: n.home.Self.Member, Topic: topic, Body: body}
+	if err := n.outbox.Submit(ctx, entry, ledger.WaiterFunc(func(o ledger.Outcome) { settled <- o }), 0); err != nil {
+		return nil, err
+	}
+	select {
+	case outcome := <-settled:
+		if outcome.Record == nil {
+			return nil, errors.New("the message was not recorded, because this node lost touch with the network: send it again")
+		}
+		return outcome.Record, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

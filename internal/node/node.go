@@ -1,0 +1,172 @@
+// Package node reads a node's configuration and wires its parts together.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"go.uber.org/zap"
+
+	"github.com/sealmq/sealmq/abci"
+	"github.com/sealmq/sealmq/broker"
+	"github.com/sealmq/sealmq/internal/consensus"
+	"github.com/sealmq/sealmq/internal/outbox"
+	"github.com/sealmq/sealmq/internal/session"
+	"github.com/sealmq/sealmq/ledger/store"
+)
+
+// drainTimeout is how long a stopping node waits for its clients' last entries to be committed.
+const drainTimeout = 2 * time.Second
+
+// Node is one running server.
+type Node struct {
+	home   *Home
+	logger *zap.Logger
+	store  *store.Store
+	app    *abci.App
+	outbox *outbox.Outbox
+	broker *broker.Broker
+	engine *consensus.Engine
+
+	mqtt     net.Listener
+	draining atomic.Bool
+	drain    func()
+	cleanUps []func() error // run last to first
+}
+
+// Start starts a node. It returns once the node listens, without waiting for the others.
+func Start(home *Home, logger *zap.Logger) (*Node, error) {
+	n := &Node{home: home, logger: logger.With(zap.String("node", home.Self.Name))}
+	n.drain = sync.OnceFunc(n.closeClients)
+	if err := n.start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", home.Self.Name, err), n.cleanUp())
+	}
+	return n, nil
+}
+
+func (n *Node) start() (err error) {
+	home, data := n.home, filepath.Join(n.home.Dir, dataDir)
+	if err := n.lock(data); err != nil {
+		return err
+	}
+	if n.mqtt, err = n.listen("mqtt.listen", home.Config.MQTT.Listen); err != nil {
+		return err
+	}
+	httpListener, err := n.listen("http.listen", home.Config.HTTP.Listen)
+	if err != nil {
+		return err
+	}
+	if n.store, err = store.Open(filepath.Join(data, "ledger")); err != nil {
+		return err
+	}
+	n.onStop(n.store.Close)
+
+	if n.app, err = abci.New(n.store, home.Genesis, home.Self.Name, func(u *session.Update) { n.broker.Follow(u) }); err != nil {
+		return fmt.Errorf("%s: %w", data, err)
+	}
+	_, turn, _ := n.app.Origin(home.Self.Name)
+	n.outbox = outbox.New(outbox.Config{ChainID: home.Genesis.ChainID(), Node: home.Self.Name, Key: home.key, Turn: turn})
+	n.broker = broker.New(broker.Config{
+		Node: home.Self.Name, Member: home.Self.Member, Chain: n.outbox, Log: n.store, Logger: n.logger,
+		MaxPacketBytes: home.Config.MQTT.MaxPacketBytes, MaxConnections: home.Config.MQTT.MaxConnections, MaxKeepAlive: home.Config.MQTT.MaxKeepAlive,
+	})
+	if err := n.app.Retained(n.broker.RestoreRetained); err != nil {
+		return err
+	}
+	n.spawn(n.broker.Run) // before consensus, which replays blocks through it
+
+	n.engine, err = consensus.Start(consensus.Config{
+		Dir: filepath.Join(data, "consensus"), Genesis: home.Genesis, Key: home.key,
+		Listen: home.Config.P2P.Listen, Peers: home.Config.P2P.Peers, Logger: n.logger, BeforeBlock: n.outbox.Hurry,
+	}, n.app)
+	if err != nil {
+		return err
+	}
+	n.onStop(n.engine.Stop)
+	n.spawn(func(ctx context.Context) { n.outbox.Run(ctx, n.engine.Send) })
+	n.spawn(n.watch)
+	n.serveHTTP(httpListener)
+	go n.broker.Serve(n.mqtt)
+	return nil
+}
+
+// lock keeps a second process off the data, where it could make the validator sign twice.
+func (n *Node) lock(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("another sealmq is running in %s: stop it first", n.home.Dir)
+	}
+	n.onStop(lock.Close)
+	return err
+}
+
+func (n *Node) listen(key, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: free the port, or change %s in %s", err, key, filepath.Join(n.home.Dir, configFile))
+	}
+	n.onStop(func() error {
+		_ = listener.Close() // its server may have closed it already
+		return nil
+	})
+	return listener, nil
+}
+
+func (n *Node) onStop(cleanUp func() error) { n.cleanUps = append(n.cleanUps, cleanUp) }
+
+// spawn runs a goroutine that is ended, and waited for, when the node stops.
+func (n *Node) spawn(run func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	n.onStop(func() error {
+		cancel()
+		running.Wait()
+		return nil
+	})
+}
+
+func (n *Node) cleanUp() (err error) {
+	for _, cleanUp := range slices.Backward(n.cleanUps) {
+		err = errors.Join(err, cleanUp())
+	}
+	n.cleanUps = nil
+	return err
+}
+
+// Failed is closed if consensus has died. The node must then be stopped, and Stop says why.
+func (n *Node) Failed() <-chan struct{} { return n.engine.Done() }
+
+// Drain closes the node's clients and lets their last entries commit. The node goes on voting.
+func (n *Node) Drain() { n.drain() }
+
+func (n *Node) closeClients() {
+	patience := drainTimeout
+	if n.Health() != nil {
+		patience = 100 * time.Millisecond // enough to say goodbye; nothing can commit
+	}
+	n.draining.Store(true)
+	_ = n.mqtt.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	n.broker.Shutdown(ctx)
+}
+
+// Stop drains the node, stops it and makes its data durable.
+func (n *Node) Stop() error {
+	n.Drain()
+	return errors.Join(n.engine.Err(), n.cleanUp())
+}
