@@ -5,7 +5,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 const (
@@ -53,8 +52,6 @@ func parseRequest(data jsontext.Value) (request, *Error) {
 
 // Encode writes a result as the server does, without holding all of its JSON in memory.
 func Encode(w io.Writer, result any, options ...json.Options) error {
-	// An empty property and an absent one hash differently, so only nil may be left out.
-	keepEmpty := jsonv1.OmitEmptyWithLegacySemantics(true)
 	// An error's text may quote bytes that are not UTF-8.
-	return json.MarshalWrite(w, result, append(options, keepEmpty, jsontext.AllowInvalidUTF8(true))...)
+	return json.MarshalWrite(w, result, append(options, jsontext.AllowInvalidUTF8(true))...)
 }
