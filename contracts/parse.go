@@ -95,8 +95,8 @@ func checkFilter(filter string) error {
 		return fmt.Errorf("%w; %s", err, wildcards)
 	}
 	switch {
-	case topic.IsSystem(filter):
-		return errors.New("contracts never see topics that start with $; name the topic that devices publish to")
+	case topic.IsReserved(filter):
+		return errors.New("contracts never see the broker's own topics, which start with $ledger, $local, $share or $SYS; name the topic that devices publish to")
 	case strings.Trim(filter, " \t\n") != filter:
 		return errors.New("it starts or ends with white space; remove that")
 	case severalFilters.MatchString(filter):
