@@ -60,13 +60,21 @@ func recordWeight(r *ledger.Record) int {
 
 func localWeight(d *session.Delivery) int { return recordWeight(d.Record) }
 
-// publish delivers a message, then waits until its subscribers have room for more.
-func (l *localBus) publish(ctx context.Context, name string, body ledger.Body) *codec.Refusal {
+func localRecord(name string, body ledger.Body) *ledger.Record {
 	r := &ledger.Record{Header: ledger.Header{Topic: strings.Clone(name)}}
-	r.Read(wire.NewReader(body.Append(nil))) // a deep copy, since body points into a read buffer
-	full, refusal := l.fanOut(r)
+	r.Read(wire.NewReader(body.Append(nil))) // a deep copy, since body may point into a read buffer
+	return r
+}
+
+// publish delivers a client's message, then waits until its subscribers have room for more.
+func (l *localBus) publish(ctx context.Context, name string, body ledger.Body) *codec.Refusal {
+	r := localRecord(name, body)
+	if r.Retain && len(r.Payload) > 0 && !l.canRetain(r) {
+		return errRetainedFull
+	}
+	full := l.fanOut(r)
 	if len(full) == 0 {
-		return refusal
+		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, localPatience, errTooSlow)
 	defer cancel()
@@ -88,12 +96,12 @@ func (l *localBus) publish(ctx context.Context, name string, body ledger.Body) *
 }
 
 // fanOut returns the subscribers whose queues are full, each with a channel that closes when it moves.
-func (l *localBus) fanOut(r *ledger.Record) (full map[*conn]chan struct{}, refusal *codec.Refusal) {
+func (l *localBus) fanOut(r *ledger.Record) (full map[*conn]chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lastIndex++
-	if r.Index = l.lastIndex; r.Retain && !l.retain(r) {
-		return nil, errRetainedFull
+	if r.Index = l.lastIndex; r.Retain {
+		l.retain(r)
 	}
 	var takers []*subscriber
 	l.subscribers.filters.Covering(r.Topic, func(subscribers *[]*subscriber) {
@@ -116,23 +124,39 @@ func (l *localBus) fanOut(r *ledger.Record) (full map[*conn]chan struct{}, refus
 			full[c] = room
 		}
 	}
-	return full, nil
+	return full
 }
 
-func (l *localBus) retain(r *ledger.Record) bool {
+// retainedBytesWith returns what the retained messages would take if r replaced its topic's.
+func (l *localBus) retainedBytesWith(r *ledger.Record) int {
 	bytes := l.retainedBytes
 	if old, ok := l.retained.Get(r.Topic); ok {
 		bytes -= recordWeight(old)
 	}
-	if len(r.Payload) == 0 {
+	if len(r.Payload) > 0 {
+		bytes += recordWeight(r)
+	}
+	return bytes
+}
+
+func (l *localBus) canRetain(r *ledger.Record) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.retainedBytesWith(r) <= localRetainedBytes
+}
+
+// retain leaves a margin above the limit for wills and $SYS, whose senders cannot be refused.
+func (l *localBus) retain(r *ledger.Record) {
+	bytes := l.retainedBytesWith(r)
+	switch {
+	case len(r.Payload) == 0:
 		l.retained.Delete(r.Topic)
-	} else if bytes += recordWeight(r); bytes <= localRetainedBytes {
+	case bytes <= localRetainedBytes+localRetainedBytes/4:
 		l.retained.Set(r.Topic, r)
-	} else {
-		return false
+	default:
+		return
 	}
 	l.retainedBytes = bytes
-	return true
 }
 
 // queueLocal queues a delivery. If the queue is then full, it returns a channel that closes when it moves.
@@ -141,7 +165,7 @@ func (c *conn) queueLocal(d session.Delivery) (room chan struct{}) {
 	c.mu.Lock()
 	bytes := c.inbox.localBytes + localWeight(&d)
 	// Publishers stop at the first bound. The second is for what cannot wait: retained messages and $SYS.
-	overflows := bytes > localQueueBytes+localRetainedBytes
+	overflows := bytes > 2*localRetainedBytes
 	if !overflows {
 		c.inbox.deliveries, c.inbox.localBytes = append(c.inbox.deliveries, d), bytes
 	}
@@ -195,7 +219,7 @@ func (l *localBus) removeConn(c *conn) {
 func (l *localBus) publishWill(client string, will *session.Will, expirySeconds uint32) {
 	w := &localWill{fire: func() {
 		will.Body.Received = ledger.TimeOf(time.Now())
-		l.publish(context.Background(), will.Topic, will.Body)
+		l.fanOut(localRecord(will.Topic, will.Body))
 	}}
 	delay := time.Duration(min(will.DelaySeconds, expirySeconds)) * time.Second
 	l.mu.Lock()

@@ -43,7 +43,7 @@ func (b *Broker) publishStats() {
 	}
 	for name, value := range figures {
 		if s.published[name] != value {
-			b.local.fanOut(&ledger.Record{Header: ledger.Header{Topic: "$SYS/broker/" + name}, Body: ledger.Body{QoS: 1, Retain: true, Payload: []byte(value)}})
+			b.local.fanOut(localRecord("$SYS/broker/"+name, ledger.Body{QoS: 1, Retain: true, Payload: []byte(value)}))
 		}
 	}
 	s.published = figures

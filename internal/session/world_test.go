@@ -54,7 +54,9 @@ func (w *world) Now() ledger.Time          { return 1 }
 func (w *world) Size() uint64              { return uint64(len(w.log)) }
 func (w *world) InEpoch(session.Conn) bool { return true }
 
-func (w *world) PublishWill(string, string, *session.Will, ledger.Salt) { w.t.Fatal("nobody has a will") }
+func (w *world) PublishWill(string, string, *session.Will, ledger.Salt) {
+	w.t.Fatal("nobody has a will")
+}
 
 func (w *world) Read(index uint64) ([]ledger.Record, error) {
 	return w.log[index:min(index+1+uint64(w.random.IntN(8)), w.Size())], nil
@@ -86,15 +88,17 @@ func (w *world) publish(name string, qos byte, retain bool, verdict ledger.Verdi
 }
 
 // apply commits one event, by way of its encoding.
-func (w *world) apply(c *client, number uint64, e session.Event) ledger.Status {
+func (w *world) apply(c *client, number uint64, e session.Event) {
 	e.Client, e.Conn = c.id, number
 	parsed, err := session.ParseEvent(e.Entry().Event)
 	if err != nil {
 		w.t.Fatal(err)
 	}
 	outcome := w.registry.Apply(session.Key{Client: c.id}, session.Conn{Node: "node", N: number}, parsed, ledger.Salt{})
+	if outcome.Status > ledger.Resumed {
+		w.t.Fatalf("event %+v got status %d", e, outcome.Status)
+	}
 	w.commit()
-	return outcome.Status
 }
 
 func (w *world) commit() {
