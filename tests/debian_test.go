@@ -1,0 +1,93 @@
+package tests
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/sealmq/sealmq/ledger/rpc"
+	"github.com/sealmq/sealmq/tests/testnet"
+)
+
+// python is Debian's own interpreter, the one that sees Debian's Python packages.
+const python = "/usr/bin/python3"
+
+// needPackage skips the test if a probe for a Debian package failed. In CI it fails the test.
+func needPackage(t *testing.T, name string, probe error) {
+	t.Helper()
+	switch {
+	case probe == nil:
+	case os.Getenv("CI") == "true":
+		t.Fatalf("CI needs Debian's %s: %v", name, probe)
+	default:
+		t.Skipf("install Debian's %s to run this test: %v", name, probe)
+	}
+}
+
+func command(t *testing.T, name string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), testnet.Patience)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, name, args...)
+	// Mosquitto's clients would take further options from the user's own files.
+	cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+t.TempDir())
+	return cmd
+}
+
+func mosquitto(t *testing.T, program string, n *testnet.Node, v version, qos int, args ...string) *exec.Cmd {
+	host, port, _ := net.SplitHostPort(n.MQTT)
+	return command(t, program, append([]string{"-h", host, "-p", port, "-V", v.String(), "-q", fmt.Sprint(qos)}, args...)...)
+}
+
+func testMosquittoClients(t *testing.T, network *testnet.Network) {
+	_, err := exec.LookPath("mosquitto_sub")
+	needPackage(t, "mosquitto-clients", err)
+	// A subscriber that has printed this is known to be listening.
+	_, err = network.Nodes[0].RPC.DeliverTransaction(t.Context(), rpc.Message{Topic: "mosquitto/ready", Payload: []byte("yes"), Retain: true})
+	must(t, err)
+	network.AssertSameRoot(t)
+	for _, v := range versions {
+		for qos := range 3 {
+			t.Run(fmt.Sprintf("%v at QoS %d", v, qos), func(t *testing.T) {
+				sub := mosquitto(t, "mosquitto_sub", network.Nodes[3], v, qos, "-t", "mosquitto/+/temp/#", "-t", "mosquitto/ready", "-C", "2", "-F", "%t %q %p")
+				pipe, err := sub.StdoutPipe()
+				must(t, err)
+				sub.Stderr = sub.Stdout
+				must(t, sub.Start())
+				lines := bufio.NewScanner(pipe)
+				expect := func(want string) {
+					if !lines.Scan() || lines.Text() != want {
+						t.Fatalf("mosquitto_sub printed %q, want %q", lines.Text(), want)
+					}
+				}
+				expect("mosquitto/ready 0 yes")
+				output, err := mosquitto(t, "mosquitto_pub", network.Nodes[qos], v, qos, "-t", "mosquitto/room1/temp", "-m", "28.51").CombinedOutput()
+				if err != nil || len(output) > 0 {
+					t.Fatalf("mosquitto_pub: %v\n%s", err, output)
+				}
+				expect(fmt.Sprintf("mosquitto/room1/temp %d 28.51", qos))
+				must(t, sub.Wait())
+			})
+		}
+	}
+}
+
+func testPythonClient(t *testing.T, network *testnet.Network) {
+	needPackage(t, "python3-paho-mqtt", command(t, python, "-c", "import paho.mqtt.client").Run())
+	for _, v := range versions {
+		t.Run(v.String(), func(t *testing.T) {
+			var faults strings.Builder
+			script := command(t, python, "testdata/round_trip.py", fmt.Sprint(uint(v)), network.Nodes[1].MQTT, network.Nodes[2].MQTT)
+			script.Stderr = &faults
+			got, err := script.Output()
+			const want = "python/room1/temp 0 28.51\npython/room1/temp 1 28.51\npython/room1/temp 2 28.51\n"
+			if err != nil || string(got) != want {
+				t.Errorf("got %v and\n%s%s\nwant\n%s", err, got, &faults, want)
+			}
+		})
+	}
+}
