@@ -1,10 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +27,11 @@ func newDevCommand() *cobra.Command {
 				return err
 			}
 			tuneGC()
-			return node.Run(cmd.Context(), homes, newLogger(cmd.ErrOrStderr()), func() { welcome(cmd.OutOrStdout(), network.Dir, homes) })
+			err = node.Run(cmd.Context(), homes, newLogger(cmd.ErrOrStderr()), func() { welcome(cmd.OutOrStdout(), network.Dir, homes) })
+			if errors.Is(err, syscall.EADDRINUSE) {
+				return fmt.Errorf("%w\nTo move every node's port, give --mqtt-port, --http-port or --p2p-port", err)
+			}
+			return err
 		},
 	}
 	network.register(cmd, "sealmq-dev")

@@ -108,6 +108,9 @@ func (c *Config) check(genesis *ledger.Genesis) error {
 	if c.MQTT.MaxConnections < 1 {
 		return errors.New("mqtt.max_connections must be at least 1")
 	}
+	if len(c.P2P.Peers) == 0 && len(genesis.Nodes) > 1 {
+		return fmt.Errorf("p2p.peers is missing or empty: give the address of each node of %s", genesisFile)
+	}
 	addresses := map[string]string{"mqtt.listen": c.MQTT.Listen, "http.listen": c.HTTP.Listen, "p2p.listen": c.P2P.Listen}
 	for name, address := range c.P2P.Peers {
 		if !slices.ContainsFunc(genesis.Nodes, func(n ledger.Node) bool { return n.Name == name }) {

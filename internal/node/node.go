@@ -88,6 +88,9 @@ func (n *Node) start() (err error) {
 		Dir: filepath.Join(data, "consensus"), Genesis: home.Genesis, Key: home.key,
 		Listen: home.Config.P2P.Listen, Peers: home.Config.P2P.Peers, Logger: n.logger, BeforeBlock: n.outbox.Hurry,
 	}, n.app)
+	if fault, ok := errors.AsType[*net.OpError](err); ok && fault.Op == "listen" {
+		return n.cannotListen("p2p.listen", fault)
+	}
 	if err != nil {
 		return err
 	}
@@ -116,13 +119,17 @@ func (n *Node) lock(dir string) error {
 func (n *Node) listen(key, address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w: free the port, or change %s in %s", err, key, filepath.Join(n.home.Dir, configFile))
+		return nil, n.cannotListen(key, err)
 	}
 	n.onStop(func() error {
 		_ = listener.Close() // its server may have closed it already
 		return nil
 	})
 	return listener, nil
+}
+
+func (n *Node) cannotListen(key string, cause error) error {
+	return fmt.Errorf("%w: free the port, or change %s in %s", cause, key, filepath.Join(n.home.Dir, configFile))
 }
 
 func (n *Node) onStop(cleanUp func() error) { n.cleanUps = append(n.cleanUps, cleanUp) }
