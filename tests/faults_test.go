@@ -61,10 +61,11 @@ func TestKillAllNodesUnderLoad(t *testing.T) {
 
 		// What was delivered had been committed, so it has survived too.
 		kept := messagesOf(recorded(t, network.Nodes[3], prefix+"/#"))
-		if delivered := subscriber.unread(); delivered > len(kept) {
+		delivered := subscriber.unread()
+		if delivered > len(kept) {
 			t.Fatalf("%d messages were delivered, and %d are recorded", delivered, len(kept))
 		}
-		subscriber.expect(t, kept[:subscriber.unread()]...)
+		subscriber.expect(t, kept[:delivered]...)
 	}
 	last := startLoad(t, "last", network.Nodes...)
 	last.advance(t)
