@@ -56,6 +56,7 @@ func newComet(s *storage, state sm.State, app abcitypes.Application, voter types
 	noMempool := &mempool.NopMempool{}
 	c.executor = sm.NewBlockExecutor(s.states, logger, conn, noMempool, evidencePool, s.blocks)
 	c.state = cmtconsensus.NewState(cometConfig(s.wal.head), state, c.executor, s.blocks, noMempool, evidencePool)
+	logger.beforeTally = func() { forgetTwins(&c.state.RoundState) }
 	c.state.SetLogger(logger)
 	c.state.SetPrivValidator(voter)
 	c.reactor = cmtconsensus.NewReactor(c.state, false)

@@ -1,8 +1,8 @@
 // Package consensus orders batches into blocks with an embedded CometBFT.
 //
-// CometBFT's state machine, executor, stores and evidence pool run unchanged, and decide
-// all that bears on safety. This package supplies what surrounds them: the connections,
-// the pool of batches, the moment at which a height starts, and how messages travel.
+// CometBFT's state machine, executor, stores and evidence pool decide all that bears on
+// safety, with one correction: see forgetTwins. This package supplies what surrounds them: the
+// connections, the pool of batches, the moment at which a height starts, and how messages travel.
 package consensus
 
 import (

@@ -19,6 +19,9 @@ type cometLogger struct {
 	zap *zap.Logger
 	// failure is the panic that ended consensus, which CometBFT reports nowhere else.
 	failure atomic.Pointer[error]
+	// beforeTally is called under the consensus lock when CometBFT has a new vote, block or
+	// round and has yet to act on it. Its commentary is the only hook at those moments.
+	beforeTally func()
 }
 
 func newCometLogger(logger *zap.Logger) *cometLogger {
@@ -27,13 +30,23 @@ func newCometLogger(logger *zap.Logger) *cometLogger {
 	}))}
 }
 
-func (*cometLogger) Debug(string, ...any)     {}
 func (l *cometLogger) With(...any) log.Logger { return l }
 
-// Info is where CometBFT says why it refused a vote. A late one from another round is routine.
+func (l *cometLogger) Debug(msg string, _ ...any) {
+	if msg == "added vote to prevote" || msg == "added vote to precommit" {
+		l.beforeTally()
+	}
+}
+
 func (l *cometLogger) Info(msg string, keyvals ...any) {
-	if msg == "failed attempting to add vote" && !errors.Is(cause(keyvals), types.ErrVoteUnexpectedStep) {
-		l.Warn("refused a vote", keyvals...)
+	switch msg {
+	case "received complete proposal block", "resetting proposal info":
+		l.beforeTally()
+	case "failed attempting to add vote":
+		// A late one from another round is routine.
+		if !errors.Is(cause(keyvals), types.ErrVoteUnexpectedStep) {
+			l.Warn("refused a vote", keyvals...)
+		}
 	}
 }
 
