@@ -32,9 +32,14 @@ func (p *proposer) PrepareProposal(_ context.Context, req *abcitypes.RequestPrep
 	return &abcitypes.ResponsePrepareProposal{Txs: txs}, nil
 }
 
-// ProcessProposal refuses only a stamp from the future. FinalizeBlock judges the rest.
+// ProcessProposal refuses only too many transactions and a stamp from the future. FinalizeBlock judges the rest.
 func (p *proposer) ProcessProposal(_ context.Context, req *abcitypes.RequestProcessProposal) (*abcitypes.ResponseProcessProposal, error) {
 	p.gossip.pushProposal()
+	// Millions of empty ones fit into a block, and each would cost a result to hash and store.
+	if len(req.Txs) > 1+ledger.MaxBlockBatches {
+		p.logger.Warn("refused a block with too many transactions", zap.Int64("height", req.Height), zap.Int("count", len(req.Txs)))
+		return &abcitypes.ResponseProcessProposal{Status: abcitypes.ResponseProcessProposal_REJECT}, nil
+	}
 	now := ledger.TimeOf(time.Now())
 	for _, tx := range req.Txs {
 		if stamp, ok := ledger.ParseStamp(tx); ok && stamp > now.Add(stampTolerance) {
