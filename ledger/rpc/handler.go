@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -21,6 +23,8 @@ const (
 	maxBatchCalls = 100
 	// envelopeBytes is the room in a request for all but the payload: the longest topic, fully escaped, fits.
 	envelopeBytes = 512 << 10
+	// maxHeldBytes bounds the bodies of all requests in hand.
+	maxHeldBytes = 128 << 20
 	// maxDrainBytes bounds how much of an oversized request is discarded so that its sender sees the error.
 	maxDrainBytes = 64 << 20
 	// transferTimeout bounds the reading of a request and the writing of each response.
@@ -56,6 +60,7 @@ type handler struct {
 	service      *service
 	origins      *http.CrossOriginProtection
 	maxBodyBytes int
+	heldBytes    *semaphore.Weighted
 }
 
 // NewHandler returns the handler for /rpc and everything under /rpc/.
@@ -64,6 +69,7 @@ func NewHandler(cfg Config) http.Handler {
 		service:      newService(cfg),
 		origins:      http.NewCrossOriginProtection(),
 		maxBodyBytes: base64.StdEncoding.EncodedLen(cfg.MaxPayloadBytes) + envelopeBytes,
+		heldBytes:    semaphore.NewWeighted(maxHeldBytes),
 	}
 }
 
@@ -108,7 +114,9 @@ func (h *handler) serveGet(r *http.Request, name string, out *responder) {
 }
 
 func (h *handler) servePost(r *http.Request, out *responder) {
-	calls, isBatch, err := h.readCalls(out.w, r)
+	body := &heldReader{from: r.Body, room: h.heldBytes}
+	defer body.release()
+	calls, isBatch, err := h.readCalls(out.w, body)
 	if err != nil {
 		out.fail(nil, err)
 		return
@@ -154,15 +162,18 @@ func (h *handler) run(ctx context.Context, req request, out *responder) *Error {
 	})
 }
 
-func (h *handler) readCalls(w http.ResponseWriter, r *http.Request) (calls []jsontext.Value, isBatch bool, _ *Error) {
+func (h *handler) readCalls(w http.ResponseWriter, request *heldReader) (calls []jsontext.Value, isBatch bool, _ *Error) {
 	// A writer with no connection behind it has no deadlines, and needs none.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(h.maxBodyBytes)+1))
+	body, err := io.ReadAll(io.LimitReader(request, int64(h.maxBodyBytes)+1))
+	if errors.Is(err, errNoRoom) {
+		return nil, false, errorf(CodeBusy, "not sent, because the node has too many requests in hand; send it again later")
+	}
 	if err != nil {
 		return nil, false, errorf(CodeParse, "the request was cut short: %v; send it again", err)
 	}
 	if len(body) > h.maxBodyBytes {
-		_, _ = io.CopyN(io.Discard, r.Body, maxDrainBytes)
+		_, _ = io.CopyN(io.Discard, request.from, maxDrainBytes)
 		return nil, false, errorf(CodeInvalidRequest, "the request is over the limit of %d bytes: keep a payload within %d bytes, and split a large batch",
 			h.maxBodyBytes, h.service.MaxPayloadBytes)
 	}
@@ -173,11 +184,18 @@ func (h *handler) readCalls(w http.ResponseWriter, r *http.Request) (calls []jso
 	if calls[0].Kind() != '[' {
 		return calls, false, nil
 	}
-	if err := json.Unmarshal(body, &calls); err != nil || len(calls) == 0 || len(calls) > maxBatchCalls {
-		return nil, false, errorf(CodeInvalidRequest, "the batch has %d calls: send 1 to %d at a time", len(calls), maxBatchCalls)
+	// Counting comes first, since a list of tiny values takes many times its size once decoded.
+	var count []skipped
+	if json.Unmarshal(body, &count) != nil || len(count) == 0 || len(count) > maxBatchCalls || json.Unmarshal(body, &calls) != nil {
+		return nil, false, errorf(CodeInvalidRequest, "the batch has %d calls: send 1 to %d at a time", len(count), maxBatchCalls)
 	}
 	return calls, true, nil
 }
+
+// skipped is any JSON value, and takes no memory.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSONFrom(decoder *jsontext.Decoder) error { return decoder.SkipValue() }
 
 // responder writes each response as it is ready, so a batch holds one result at a time.
 // It ignores write errors: they mean that the caller has gone, which also ends the request's context.
