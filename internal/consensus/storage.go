@@ -13,6 +13,7 @@ import (
 	"github.com/cometbft/cometbft/store"
 	"github.com/cometbft/cometbft/types"
 
+	"github.com/sealmq/sealmq/internal/consensus/durable"
 	"github.com/sealmq/sealmq/internal/consensus/pebbledb"
 	"github.com/sealmq/sealmq/internal/consensus/signer"
 	"github.com/sealmq/sealmq/ledger"
@@ -41,6 +42,10 @@ type storage struct {
 
 func openStorage(cfg Config) (*storage, error) {
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	// Syncing files does not save the name of the directory that holds them.
+	if err := durable.SyncDir(filepath.Dir(cfg.Dir)); err != nil {
 		return nil, err
 	}
 	// The database comes first, as its lock guards the whole directory.
