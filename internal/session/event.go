@@ -32,7 +32,7 @@ type Event struct {
 	Kind   EventKind
 	Member string
 	Client string
-	Conn   uint64 // numbers the node's connections from 1
+	Conn   uint64 // tells the node's connections apart; never 0
 
 	Open     Open
 	Close    Close

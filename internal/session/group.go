@@ -70,6 +70,7 @@ func (g *Registry) leaveGroups(s *session) {
 		g.noteSubscriptions(s, s.subs.end(filter, g.chain.Size()))
 		g.updateMembership(s, filter)
 	}
+	slices.SortFunc(s.ended, bySerial)
 	for _, sub := range s.ended {
 		if gr := g.groups[groupKey{s.key.Realm, sub.Filter}]; gr != nil {
 			gr.orphans = append(gr.orphans, s.unacknowledged(sub))
@@ -139,6 +140,7 @@ func (gr *group) takers() []*session {
 // reclaim takes back what an offline member has not acknowledged. It keeps QoS 2 messages
 // that it may have been sent, which only it can complete [MQTT-4.8.2-4].
 func (g *Registry) reclaim(s *session, gr *group) {
+	slices.SortFunc(s.ended, bySerial)
 	s.ended = slices.DeleteFunc(s.ended, func(sub *Subscription) bool {
 		if sub.Filter != gr.key.filter {
 			return false

@@ -30,6 +30,12 @@ func (s *Stream) addPrelude(sub *Subscription) {
 		at--
 	}
 	s.preludes = slices.Insert(s.preludes, at, sub)
+	if !sub.Prelude.Retained {
+		if s.cancelled == nil {
+			s.cancelled = map[uint32]bool{}
+		}
+		s.cancelled[sub.Serial] = sub.Cancelled
+	}
 }
 
 func (s *Stream) beginPrelude(sub *Subscription) error {
@@ -68,11 +74,12 @@ func (s *Stream) stepPrelude() error {
 	}
 	index, ok := s.prelude.next()
 	// UNSUBSCRIBE cuts a long replay short, but not a QoS 2 delivery that may have begun.
-	if cut := sub.Cancelled && !sub.Prelude.Retained; !ok || cut && (sub.QoS < 2 || !s.preludePosition(sub, item(index, false)).before(s.sent)) {
+	if !ok || s.cancelled[sub.Serial] && (sub.QoS < 2 || !s.preludePosition(sub, item(index, false)).before(s.sent)) {
 		if !sub.isLocal() {
 			s.at = later(s.at, Position{Index: sub.Start, Step: sub.Serial + 1})
 		}
-		s.preludes, s.prelude = s.preludes[1:], nil
+		delete(s.cancelled, sub.Serial)
+		s.preludes[0], s.preludes, s.prelude = nil, s.preludes[1:], nil
 		return nil
 	}
 	r, err := s.record(index)

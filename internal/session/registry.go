@@ -128,13 +128,13 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 	if s == nil && len(g.sessions) >= MaxSessions {
 		return ledger.OverLimit
 	}
+	// A CONNECT that was held up must not take or wipe what a later one made, even if that has closed since.
+	if s != nil && s.conn.Node != conn.Node && s.openedHeight > o.Seen && s.openedAt > o.At {
+		return ledger.Stale
+	}
 	if s != nil && s.online {
-		elsewhere := s.conn.Node != conn.Node && g.chain.InEpoch(s.conn)
-		if elsewhere && s.openedHeight > o.Seen && s.openedAt > o.At {
-			return ledger.Stale
-		}
 		g.tell(s, Change{Evicted: true}) // [MQTT-3.1.4-3]
-		if elsewhere && !o.Force {
+		if s.conn.Node != conn.Node && g.chain.InEpoch(s.conn) && !o.Force {
 			return ledger.Busy
 		}
 		g.abandon(s)
@@ -236,8 +236,7 @@ func (g *Registry) noteSubscriptions(s *session, changed []*Subscription) {
 		}
 		g.writes[key] = func() []byte { return sub.append(nil) }
 		if sub.End != Unending {
-			at, _ := slices.BinarySearchFunc(s.ended, sub, bySerial)
-			s.ended = slices.Insert(s.ended, at, sub)
+			s.ended = append(s.ended, sub)
 		}
 	}
 	if s.online && len(changed) > 0 {

@@ -33,7 +33,7 @@ type session struct {
 	willSalt      ledger.Salt
 
 	subs     Subscriptions
-	ended    []*Subscription // by serial; they still have messages to deliver
+	ended    []*Subscription // they still have messages to deliver; their order differs from node to node
 	progress Progress
 	sent     Position            // earlier connections have sent nothing from here on
 	held     map[uint16]struct{} // the client's QoS 2 packet ids that await PUBREL

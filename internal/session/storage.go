@@ -3,7 +3,6 @@ package session
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/sealmq/sealmq/ledger"
@@ -112,7 +111,6 @@ func (g *Registry) Load(state State) error {
 		}
 	}
 	for _, s := range g.sessions {
-		slices.SortFunc(s.ended, bySerial)
 		if s.online && g.chain.InEpoch(s.conn) {
 			g.attach(s)
 		}

@@ -72,10 +72,13 @@ type Stream struct {
 	client string
 	sent   Position
 
-	filters  topic.Tree[[]*Subscription]
-	ended    []*Subscription
+	filters  topic.Tree[[]*Subscription] // each list by serial
+	ended    []*Subscription             // by end, unless unsorted
+	unsorted bool
 	preludes []*Subscription // by start
 	prelude  *preludeReader  // of preludes[0], once begun
+	// cancelled has the serial of each waiting replay, and says whether UNSUBSCRIBE has ended it.
+	cancelled map[uint32]bool
 
 	spans Spans
 	head  uint64   // spans are known up to here
@@ -94,18 +97,18 @@ func NewStream(log Log, client string, from Snapshot) *Stream {
 
 // Update adds a subscription, or replaces the one with its serial.
 func (s *Stream) Update(sub *Subscription) {
-	sameSerial := func(other *Subscription) bool { return other.Serial == sub.Serial }
 	subs, _ := s.filters.Get(sub.Topics)
-	if i := slices.IndexFunc(subs, sameSerial); i >= 0 {
+	if i, found := slices.BinarySearchFunc(subs, sub, bySerial); found {
 		subs[i] = sub
-		if i := slices.IndexFunc(s.preludes, sameSerial); i >= 0 {
-			s.preludes[i] = sub
+		if _, waiting := s.cancelled[sub.Serial]; waiting {
+			s.cancelled[sub.Serial] = sub.Cancelled
 		}
 	} else {
-		s.filters.Set(sub.Topics, append(subs, sub))
+		s.filters.Set(sub.Topics, slices.Insert(subs, i, sub))
 		s.addPrelude(sub)
 	}
 	if sub.End != Unending {
+		s.unsorted = s.unsorted || (len(s.ended) > 0 && s.ended[len(s.ended)-1].End > sub.End)
 		s.ended = append(s.ended, sub)
 	}
 }
@@ -232,17 +235,20 @@ func (s *Stream) isEcho(sub *Subscription, r *ledger.Record, notice bool) bool {
 	return sub.NoLocal && !notice && r.Device == s.client
 }
 
+// forgetEnded drops the subscriptions that the stream has left behind. It runs often, so it looks at no others.
 func (s *Stream) forgetEnded() {
-	s.ended = slices.DeleteFunc(s.ended, func(sub *Subscription) bool {
-		if sub.End > s.at.Index {
-			return false
-		}
-		subs, _ := s.filters.Get(sub.Topics)
-		if subs = slices.DeleteFunc(subs, func(other *Subscription) bool { return other == sub }); len(subs) == 0 {
-			s.filters.Delete(sub.Topics)
+	if s.unsorted {
+		slices.SortFunc(s.ended, func(a, b *Subscription) int { return cmp.Compare(a.End, b.End) })
+		s.unsorted = false
+	}
+	passed := func(sub *Subscription) bool { return sub.End <= s.at.Index }
+	for ; len(s.ended) > 0 && passed(s.ended[0]); s.ended[0], s.ended = nil, s.ended[1:] {
+		filter := s.ended[0].Topics
+		subs, _ := s.filters.Get(filter)
+		if subs = slices.DeleteFunc(subs, passed); len(subs) == 0 {
+			s.filters.Delete(filter)
 		} else {
-			s.filters.Set(sub.Topics, subs)
+			s.filters.Set(filter, subs)
 		}
-		return true
-	})
+	}
 }

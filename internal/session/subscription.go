@@ -74,13 +74,21 @@ func (s *Subscription) hasShareOf(r *ledger.Record) bool {
 	if !s.Shared || s.Slots == 1 {
 		return true
 	}
-	return s.Slots > 0 && (uint64(crc32.ChecksumIEEE([]byte(r.Topic)))+r.Seq)%uint64(s.Slots) == uint64(s.Slot)
+	return s.Slots > 0 && SlotOf(r, s.Slots) == s.Slot
+}
+
+// SlotOf returns the share that a record belongs to, in a group with that many.
+func SlotOf(r *ledger.Record, slots uint32) uint32 {
+	return uint32((uint64(crc32.ChecksumIEEE([]byte(r.Topic))) + r.Seq) % uint64(slots))
 }
 
 // finishedAt reports whether the subscription has nothing to deliver from p on.
 func (s *Subscription) finishedAt(p Position) bool {
 	if s.End == Unending {
 		return false
+	}
+	if IsNodeTopic(s.Topics) { // it has no backlog, and no cursor moves for it
+		return true
 	}
 	liveDone := s.End <= max(p.Index, s.Start) || (s.Shared && s.Slots == 0)
 	return liveDone && (s.Prelude.isEmpty() || !p.before(Position{Index: s.Start, Step: s.Serial + 1}))
