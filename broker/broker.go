@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
@@ -84,10 +85,14 @@ func New(cfg Config) *Broker {
 		cfg: cfg, updates: make(chan *session.Update, updateQueue), stopped: make(chan struct{}),
 		conns: map[uint64]*conn{}, clients: map[string]*conn{},
 	}
+	// While a restarted node catches up, blocks still speak of its last run's connections.
+	// Numbers from a fresh range keep their evictions and subscriptions from reaching this run's.
+	b.lastConn = rand.Uint64N(1 << 55)
 	head := cfg.Log.Head()
 	b.size.Store(head.Size)
 	b.height.Store(head.Height)
-	b.retained.log, b.retained.changedUpTo, b.stats.started = cfg.Log, head.Size, time.Now()
+	b.retained.log, b.stats.started = cfg.Log, time.Now()
+	b.retained.changedUpTo, b.retained.clearedUpTo = head.Size, head.Size
 	return b
 }
 

@@ -24,6 +24,9 @@ const (
 	evictionGrace = 25 * time.Millisecond
 	// farewellTimeout bounds the writing of a connection's last packets.
 	farewellTimeout = time.Second
+	// evictedTimeout replaces it when a successor waits. A stuck socket must not use up
+	// the handover, or the session is taken by force and its QoS 0 backlog is skipped.
+	evictedTimeout = handoverTimeout / 4
 )
 
 // conn is one client connection.
@@ -167,11 +170,12 @@ func (c *conn) close(cause error) {
 	if c.ctx.Err() != nil {
 		return
 	}
+	timeout := farewellTimeout
 	if c.evicted != nil {
-		cause = c.evicted
+		cause, timeout = c.evicted, evictedTimeout
 	}
 	c.cancel(cause)
-	c.closesAt = time.Now().Add(farewellTimeout)
+	c.closesAt = time.Now().Add(timeout)
 	_ = c.socket.SetDeadline(c.closesAt) // it fails only on a socket that is closed already
 }
 

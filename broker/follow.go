@@ -122,10 +122,10 @@ func (b *Broker) noteRecords(u *session.Update) {
 		}
 		message, notice := session.Topics(r)
 		if message != "" {
-			b.subscribers.filters.Covering(message, note)
+			b.subscribers.candidates(message, r, note)
 		}
 		if notice != "" {
-			b.subscribers.filters.Covering(notice, note)
+			b.subscribers.candidates(notice, r, note)
 		}
 	}
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/sealmq/sealmq/ledger/topic"
 )
 
-// retainedIndex knows which record is each topic's retained message. With the log it is a session.Log.
+// retainedIndex knows which record is each topic's retained message.
 type retainedIndex struct {
 	log Log
 
 	mu          sync.RWMutex
 	topics      topic.Tree[uint64]
 	changedUpTo uint64 // no record from here on has changed topics
+	clearedUpTo uint64 // nor from here on removed one
 }
 
 // RestoreRetained tells a new broker of a message that is retained at the log's head.
@@ -35,6 +36,7 @@ func (x *retainedIndex) apply(records []ledger.Record) {
 		}
 		if len(r.Payload) == 0 {
 			x.topics.Delete(r.Topic)
+			x.clearedUpTo = r.Index + 1
 		} else {
 			x.topics.Set(r.Topic, r.Index)
 		}
@@ -51,33 +53,61 @@ func (x *retainedIndex) len() int {
 	return x.topics.Len()
 }
 
-func (x *retainedIndex) Read(index uint64) ([]ledger.Record, error) { return x.log.Read(index) }
+// logView is one connection's session.Log.
+type logView struct {
+	retained *retainedIndex
+	past     *replacedSince // kept from call to call, so that the filters of a SUBSCRIBE share one search of the log
+}
+
+// replacedSince has the messages that were retained at one size of the log, and replaced or cleared before until.
+type replacedSince struct {
+	size, until uint64
+	topics      topic.Tree[uint64]
+}
+
+func (v *logView) Read(index uint64) ([]ledger.Record, error) { return v.retained.log.Read(index) }
 
 // RetainedAt takes what is retained now, and undoes the changes since size by way of each record's Replaces.
-func (x *retainedIndex) RetainedAt(filter string, size uint64) ([]uint64, error) {
+func (v *logView) RetainedAt(filter string, size uint64) ([]uint64, error) {
 	var indexes []uint64
+	x := v.retained
 	x.mu.RLock()
+	until, changed := x.changedUpTo, x.clearedUpTo > size
 	x.topics.CoveredBy(filter, func(index uint64) {
 		if index < size {
 			indexes = append(indexes, index)
+		} else {
+			changed = true
 		}
 	})
-	until := x.changedUpTo
 	x.mu.RUnlock()
 
-	for next := size; next < until; {
-		run, err := x.log.Read(next)
-		if err != nil {
+	if changed {
+		if v.past == nil || v.past.size != size {
+			v.past = &replacedSince{size: size, until: size}
+		}
+		if err := v.past.extend(x.log, until); err != nil {
 			return nil, err
 		}
-		run = run[:min(uint64(len(run)), until-next)]
-		for i := range run {
-			if r := &run[i]; r.Replaces != 0 && r.Replaces < size && topic.Match(filter, r.Topic) {
-				indexes = append(indexes, r.Replaces)
-			}
-		}
-		next += uint64(len(run))
+		v.past.topics.CoveredBy(filter, func(index uint64) { indexes = append(indexes, index) })
 	}
 	slices.Sort(indexes)
 	return indexes, nil
+}
+
+func (p *replacedSince) extend(log Log, until uint64) error {
+	for p.until < until {
+		run, err := log.Read(p.until)
+		if err != nil {
+			return err
+		}
+		run = run[:min(uint64(len(run)), until-p.until)]
+		for i := range run {
+			if r := &run[i]; r.Replaces != 0 && r.Replaces < p.size {
+				p.topics.Set(r.Topic, r.Replaces)
+			}
+		}
+		p.until += uint64(len(run))
+	}
+	return nil
 }

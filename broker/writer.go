@@ -26,6 +26,7 @@ var writeBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, writeB
 // writer is the goroutine that sends to a client. It alone may wait for the socket.
 type writer struct {
 	*conn
+	log    *logView
 	stream *session.Stream
 	window *session.Window
 
@@ -54,9 +55,10 @@ func newWriter(c *conn, receiveMaximum int) *writer {
 		snapshot = *c.snapshot
 	}
 	b.follower.Unlock()
+	log := &logView{retained: &b.retained}
 	return &writer{
 		conn: c, tracked: len(snapshot.Progress.Releasing) > 0, reported: snapshot.Progress, renderer: renderer{encoder: c.encoder},
-		stream: session.NewStream(&b.retained, c.client, snapshot),
+		log: log, stream: session.NewStream(log, c.client, snapshot),
 		window: session.NewWindow(c.open.Stored(), receiveMaximum, snapshot),
 	}
 }
@@ -187,6 +189,9 @@ func (w *writer) deliver() (more bool) {
 			w.broker.cfg.Logger.Error("cannot read the ledger for a subscriber", zap.Error(err))
 			w.close(errUnreadable)
 		}
+		if d == nil && !more {
+			w.log.past = nil
+		}
 		if d == nil || !w.offer(d) {
 			return (d == nil && more) || w.localSent > 0
 		}
@@ -217,7 +222,8 @@ func (w *writer) report() {
 	}
 	if !w.window.Urgent() {
 		if w.reportWait == nil {
-			w.reportWait, w.reportAt = time.NewTimer(reportDelay), time.Now().Add(reportDelay)
+			w.reportAt = time.Now().Add(reportDelay) // first, so that the timer cannot fire before it
+			w.reportWait = time.NewTimer(reportDelay)
 		}
 		if time.Now().Before(w.reportAt) { // a busy writer never sleeps on the timer
 			return
