@@ -35,7 +35,8 @@ func (r *reader) handshake() (*writer, error) {
 	if len(connack) > 0 {
 		_ = r.socket.SetWriteDeadline(time.Now().Add(connectTimeout))
 		// A failed write also fails the next read, which ends the connection the usual way.
-		_, _ = r.socket.Write(connack)
+		n, _ := r.socket.Write(connack)
+		r.broker.stats.bytesOut.Add(uint64(n))
 		r.mu.Lock()
 		_ = r.socket.SetWriteDeadline(r.closesAt)
 		r.mu.Unlock()
@@ -46,14 +47,19 @@ func (r *reader) handshake() (*writer, error) {
 func (r *reader) accept() (w *writer, connack []byte, err error) {
 	cfg := &r.broker.cfg
 	pk, err := r.packets.Next()
-	r.encoder = codec.Encoder{Version: r.packets.Version, MaxBytes: maxPacketBytes}
+	r.encoder = codec.Encoder{Version: r.packets.Version, MaxBytes: maxPacketBytes, Tally: &r.broker.stats.encoded}
+	if pk != nil { // even a refusal must fit [MQTT-3.2.2-19]
+		r.encoder.MaxBytes = int(min(cmp.Or(pk.Properties.MaximumPacketSize, maxPacketBytes), maxPacketBytes))
+		r.broker.stats.connects.Add(1)
+		r.received.packets++
+		r.flush()
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	r.packets.MaxBytes = cfg.MaxPacketBytes
-	r.encoder.MaxBytes = int(min(cmp.Or(pk.Properties.MaximumPacketSize, maxPacketBytes), maxPacketBytes))
 	r.encoder.Terse = pk.Has(packets.PropRequestProblemInfo) && pk.Properties.RequestProblemInfo == 0
-	r.annotates = asksForAnnotations(pk)
+	r.annotates, r.bridge = asksForAnnotations(pk), pk.Bridge
 	if r.overLimit {
 		return nil, nil, codec.Refuse(packets.ErrServerBusy, fmt.Sprintf("this node has its limit of %d connections; try another node", cfg.MaxConnections))
 	}
@@ -69,6 +75,9 @@ func (r *reader) accept() (w *writer, connack []byte, err error) {
 	keepAlive := pk.Connect.Keepalive
 	if limit := cfg.MaxKeepAlive; pk.ProtocolVersion == codec.MQTT5 && limit > 0 && (keepAlive == 0 || keepAlive > limit) {
 		keepAlive, granted.ServerKeepAlive, granted.ServerKeepAliveFlag = limit, limit, true
+	}
+	if !r.encoder.FitsConnack(granted) {
+		return nil, nil, codec.Refuse(packets.ErrPacketTooLarge, "the client's Maximum Packet Size has no room for a CONNACK")
 	}
 	r.silenceLimit, r.connected = time.Duration(keepAlive)*1500*time.Millisecond, true // [MQTT-3.1.2-22]
 

@@ -41,6 +41,7 @@ type localBus struct {
 	subscribers   subscriberIndex
 	retained      topic.Tree[*ledger.Record]
 	retainedBytes int
+	nextExpiry    ledger.Time // no retained message expires before it; 0 if none does
 	lastIndex     uint64
 	wills         map[string]*localWill // delayed, by client id
 }
@@ -106,7 +107,7 @@ func (l *localBus) fanOut(r *ledger.Record) (full map[*conn]chan struct{}) {
 	var takers []*subscriber
 	l.subscribers.filters.Covering(r.Topic, func(subscribers *[]*subscriber) {
 		for _, s := range *subscribers {
-			if !s.sub.NoLocal || s.conn.client != r.Device {
+			if !s.conn.isEcho(s.sub, r) {
 				takers = append(takers, s)
 			}
 		}
@@ -125,6 +126,11 @@ func (l *localBus) fanOut(r *ledger.Record) (full map[*conn]chan struct{}) {
 		}
 	}
 	return full
+}
+
+// isEcho reports whether No Local holds the client's own message back [MQTT-3.8.3-3].
+func (c *conn) isEcho(sub *session.Subscription, r *ledger.Record) bool {
+	return sub.NoLocal && r.Device == c.client
 }
 
 // retainedBytesWith returns what the retained messages would take if r replaced its topic's.
@@ -153,10 +159,47 @@ func (l *localBus) retain(r *ledger.Record) {
 		l.retained.Delete(r.Topic)
 	case bytes <= localRetainedBytes+localRetainedBytes/4:
 		l.retained.Set(r.Topic, r)
+		l.noteExpiry(r)
 	default:
 		return
 	}
 	l.retainedBytes = bytes
+}
+
+func (l *localBus) noteExpiry(r *ledger.Record) {
+	if at, expires := r.Expiry(); expires && (l.nextExpiry == 0 || at < l.nextExpiry) {
+		l.nextExpiry = at
+	}
+}
+
+// dropExpired frees the room of the retained messages that have expired.
+func (l *localBus) dropExpired(now ledger.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.nextExpiry == 0 || l.nextExpiry > now {
+		return
+	}
+	l.nextExpiry = 0
+	for _, r := range slices.Concat(l.retainedUnder(localRoot+"/#"), l.retainedUnder(bridgeStates)) {
+		if at, expires := r.Expiry(); expires && at <= now {
+			l.retained.Delete(r.Topic)
+			l.retainedBytes -= recordWeight(r)
+		} else {
+			l.noteExpiry(r)
+		}
+	}
+}
+
+func (l *localBus) retainedUnder(filter string) (records []*ledger.Record) {
+	l.retained.CoveredBy(filter, func(r *ledger.Record) { records = append(records, r) })
+	return records
+}
+
+// counts returns the numbers of subscriptions and retained messages.
+func (l *localBus) counts() (subscriptions, retained int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.subscribers.len(), l.retained.Len()
 }
 
 // queueLocal queues a delivery. If the queue is then full, it returns a channel that closes when it moves.
@@ -195,8 +238,7 @@ func (l *localBus) subscribe(c *conn, subs []*session.Subscription, acknowledge 
 		if !l.subscribers.put(c, sub) || !sub.Prelude.Retained || sub.End != session.Unending {
 			continue
 		}
-		var retained []*ledger.Record
-		l.retained.CoveredBy(sub.Topics, func(r *ledger.Record) { retained = append(retained, r) })
+		retained := slices.DeleteFunc(l.retainedUnder(sub.Topics), func(r *ledger.Record) bool { return c.isEcho(sub, r) })
 		slices.SortFunc(retained, func(a, b *ledger.Record) int { return cmp.Compare(a.Index, b.Index) })
 		for _, r := range retained {
 			d := session.Delivery{Record: r, Topic: r.Topic, Retain: true}

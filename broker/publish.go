@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -31,22 +32,37 @@ type publishToken uint32
 func (t publishToken) qos() byte  { return byte(t >> 16) }
 func (t publishToken) id() uint16 { return uint16(t) }
 
+// bridgeStates is where a Mosquitto bridge says that it is up, and by its will that it is down.
+const bridgeStates = "$SYS/broker/connection/+/state"
+
 // checkPublish says why a client may not publish a message.
 func checkPublish(name string, body *ledger.Body) *codec.Refusal {
 	if err := topic.CheckName(name); err != nil {
 		return codec.Refuse(packets.ErrTopicNameInvalid, "bad topic: "+err.Error())
 	}
-	if topic.IsReserved(name) && topic.Root(name) != localRoot {
+	if topic.IsReserved(name) && topic.Root(name) != localRoot && !topic.Match(bridgeStates, name) {
 		return codec.Refuse(packets.ErrNotAuthorized, topic.Root(name)+" belongs to the broker; publish to another topic")
 	}
 	if err := ledger.CheckBody(body); err != nil {
-		return codec.Refuse(packets.ErrNotAuthorized, err.Error())
+		return codec.Refuse(bodyFault(body.Properties), err.Error())
 	}
 	return nil
 }
 
+// bodyFault returns the reason code for a body that the ledger refuses.
+func bodyFault(p *ledger.Properties) packets.Code {
+	switch {
+	case p != nil && slices.ContainsFunc(p.User, ledger.UserProperty.IsReserved):
+		return packets.ErrNotAuthorized
+	case p != nil && p.ResponseTopic != nil && topic.CheckName(*p.ResponseTopic) != nil:
+		return packets.ErrTopicNameInvalid
+	}
+	return packets.ErrQuotaExceeded
+}
+
 func (r *reader) publish(pk *codec.Packet) error {
-	r.publishes++
+	r.received.publishes++
+	r.received.payloadBytes += uint64(len(pk.Payload))
 	name, err := r.resolveAlias(pk)
 	if err != nil {
 		return err

@@ -22,9 +22,10 @@ type reader struct {
 	silenceLimit time.Duration // 0 for none
 	readAt       ledger.Time   // when the socket last gave bytes
 	mustWake     bool          // the inbox has news that the writer has not been told of
-	publishes    uint64        // not yet added to the broker's figures
+	received     received      // not yet added to the broker's figures
 
 	annotates bool
+	bridge    bool
 	aliases   map[uint16]string
 	localWill *session.Will
 	farewell  session.Close
@@ -32,6 +33,7 @@ type reader struct {
 }
 
 func newReader(c *conn) *reader {
+	c.broker.stats.sockets.Add(1)
 	r := &reader{conn: c}
 	r.packets = codec.NewReader(r, min(maxConnectBytes, c.broker.cfg.MaxPacketBytes))
 	return r
@@ -71,9 +73,9 @@ func (r *reader) flush() {
 		r.mustWake = false
 		signal(r.wake)
 	}
-	if r.publishes > 0 {
-		r.broker.stats.publishesIn.Add(r.publishes)
-		r.publishes = 0
+	if r.received.packets > 0 {
+		r.broker.stats.add(r.received)
+		r.received = received{}
 	}
 }
 
@@ -95,6 +97,7 @@ func (r *reader) run() error {
 }
 
 func (r *reader) handle(pk *codec.Packet) error {
+	r.received.packets++
 	switch kind := pk.FixedHeader.Type; kind {
 	case packets.Publish:
 		return r.publish(pk)

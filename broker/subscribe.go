@@ -32,16 +32,36 @@ func (c *conn) replicates(filter string) bool {
 	return c.open.Stored() || topic.Root(filter) == "$share"
 }
 
-func (r *reader) subscribe(pk *codec.Packet) error {
-	if len(pk.Filters) > session.MaxFilters {
+// checkFilterCount says why a SUBSCRIBE or UNSUBSCRIBE cannot be answered.
+func (r *reader) checkFilterCount(filters int) error {
+	switch {
+	case filters > session.MaxFilters:
 		return errTooManyFilters
+	case !r.encoder.FitsCodes(filters):
+		return codec.Refuse(packets.ErrPacketTooLarge, "the answer would exceed the client's Maximum Packet Size; send fewer filters at once")
 	}
-	c, id := r.conn, pk.PacketID
+	return nil
+}
+
+// badFilter refuses one filter. MQTT 3 has no code for wrong syntax, which ends the connection ([MQTT-4.8.0-1] of 3.1.1).
+func (r *reader) badFilter(filter string, cause error) *codec.Refusal {
+	code := packets.ErrTopicFilterInvalid
+	if !r.open.MQTT5 && topic.CheckFilter(filter) != nil {
+		code = packets.ErrProtocolViolation
+	}
+	return codec.Refuse(code, "bad filter: "+cause.Error())
+}
+
+func (r *reader) subscribe(pk *codec.Packet) error {
+	if err := r.checkFilterCount(len(pk.Filters)); err != nil {
+		return err
+	}
+	c, id, annotate := r.conn, pk.PacketID, r.annotates || asksForAnnotations(pk)
 	codes, reason := make([]byte, len(pk.Filters)), ""
 	requests := make([]*session.Request, len(pk.Filters)) // nil where refused
 	event, onLedger := &session.Event{Kind: session.EventSubscribe}, false
 	for i, filter := range pk.Filters {
-		request, refusal := r.request(filter, r.annotates || asksForAnnotations(pk))
+		request, refusal := r.request(filter, annotate)
 		if refusal != nil {
 			if refusal.Code == packets.ErrProtocolViolation.Code {
 				return refusal
@@ -59,7 +79,7 @@ func (r *reader) subscribe(pk *codec.Packet) error {
 		for i, request := range requests {
 			switch {
 			case request == nil:
-			case o.Status == ledger.OverLimit || c.localSubs.Len() >= session.MaxSubscriptions:
+			case o.Status == ledger.OverLimit || (c.localSubs.Len() >= session.MaxSubscriptions && !c.replicates(request.Filter)):
 				codes[i], reason = errTooManySubscriptions.Code, errTooManySubscriptions.Text
 			case !c.replicates(request.Filter):
 				c.broker.stageSubscriptions(c, c.localSubs.Subscribe(*request, o.Index))
@@ -76,14 +96,15 @@ func (r *reader) request(asked packets.Subscription, annotate bool) (*session.Re
 		Filter: asked.Filter, QoS: asked.Qos, RetainHandling: asked.RetainHandling, NoLocal: asked.NoLocal,
 		RetainAsPublished: asked.RetainAsPublished, ID: uint32(asked.Identifier), Annotate: annotate,
 	}
+	if r.bridge { // the options that a bridge would ask for in MQTT 5
+		request.NoLocal, request.RetainAsPublished = filter.Group == "", true
+	}
 	if err == nil && filter.From != "" {
 		request.From, err = r.broker.replayStart(filter.From)
 	}
 	switch {
-	case err != nil && !r.open.MQTT5 && topic.CheckFilter(asked.Filter) != nil: // [MQTT-4.8.0-1] of 3.1.1
-		return nil, codec.Refuse(packets.ErrProtocolViolation, "bad filter: "+err.Error())
 	case err != nil:
-		return nil, codec.Refuse(packets.ErrTopicFilterInvalid, "bad filter: "+err.Error())
+		return nil, r.badFilter(asked.Filter, err)
 	case filter.Group != "" && asked.NoLocal: // [MQTT-3.8.3-4]
 		return nil, codec.Refuse(packets.ErrProtocolViolation, "a shared subscription cannot have No Local")
 	case session.IsNodeTopic(filter.Topics) && r.open.Stored():
@@ -122,20 +143,31 @@ func (b *Broker) replayStart(from string) (uint64, error) {
 }
 
 func (r *reader) unsubscribe(pk *codec.Packet) error {
-	if len(pk.Filters) > session.MaxFilters {
-		return errTooManyFilters
+	if err := r.checkFilterCount(len(pk.Filters)); err != nil {
+		return err
 	}
-	c, id, filters := r.conn, pk.PacketID, pk.Filters
+	c, id, filters, codes := r.conn, pk.PacketID, pk.Filters, make([]byte, len(pk.Filters))
 	event, onLedger := &session.Event{Kind: session.EventUnsubscribe}, false
-	for _, filter := range filters {
+	for i, filter := range filters {
+		if _, err := session.ParseFilter(filter.Filter); err != nil {
+			refusal := r.badFilter(filter.Filter, err)
+			if refusal.Code == packets.ErrProtocolViolation.Code {
+				return refusal
+			}
+			codes[i] = refusal.Code
+			continue
+		}
 		onLedger = onLedger || !session.IsNodeTopic(filter.Filter)
 		if r.replicates(filter.Filter) {
 			event.Filters = append(event.Filters, filter.Filter)
 		}
 	}
 	return r.atOneIndex(event, len(event.Filters) > 0, onLedger, func(o ledger.Outcome) {
-		codes, missing := make([]byte, len(filters)), o.Missing
+		missing := o.Missing
 		for i, filter := range filters {
+			if codes[i] != 0 {
+				continue
+			}
 			existed := false
 			if c.replicates(filter.Filter) {
 				existed, missing = !missing[0], missing[1:]

@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -12,6 +14,9 @@ import (
 // Packet is a decoded and checked packet from a client.
 type Packet struct {
 	packets.Packet
+	// Bridge is set if an MQTT 3 CONNECT comes from another broker, which must not get its own messages back.
+	Bridge bool
+
 	present, presentInWill propertySet
 }
 
@@ -35,6 +40,9 @@ func (pk *Packet) decode(body []byte) (err error) {
 	case packets.Puback, packets.Pubrec, packets.Pubrel, packets.Pubcomp:
 		if err := pk.PubackDecode(body); err != nil { // the four have one layout
 			return err
+		}
+		if pk.PacketID == 0 {
+			return violation("a packet id cannot be 0")
 		}
 		return pk.decodeReason(body[2:])
 	case packets.Connect:
@@ -99,7 +107,7 @@ func (pk *Packet) decodePublish(body []byte) error {
 	if pk.Has(packets.PropTopicAlias) && (pk.Properties.TopicAlias == 0 || pk.Properties.TopicAlias > MaxTopicAlias) {
 		return Refuse(packets.ErrTopicAliasInvalid, fmt.Sprintf("a topic alias must be from 1 to %d", MaxTopicAlias))
 	}
-	return firstFault(nil, pk.PublishValidate(MaxTopicAlias))
+	return firstFault(checkMessageText(pk.TopicName, &pk.Properties), pk.PublishValidate(MaxTopicAlias))
 }
 
 func (pk *Packet) decodeSubscribe(body []byte) error {
@@ -123,11 +131,24 @@ func (pk *Packet) decodeSubscribe(body []byte) error {
 	return firstFault(nil, pk.SubscribeValidate())
 }
 
+// bridgeBit is how Mosquitto and EMQX know a bridge, by the protocol level of its CONNECT.
+const bridgeBit = 0x80
+
+func (pk *Packet) takeBridgeBit(body []byte) {
+	for _, start := range []string{"\x00\x04MQTT\x84", "\x00\x06MQIsdp\x83"} {
+		if bytes.HasPrefix(body, []byte(start)) {
+			pk.Bridge = true
+			body[len(start)-1] &^= bridgeBit
+		}
+	}
+}
+
 func (pk *Packet) decodeConnect(body []byte) error {
+	pk.takeBridgeBit(body)
 	err := pk.ConnectDecode(body)
 	c := &pk.Connect
 	name := string(c.ProtocolName)
-	if name != "MQTT" && name != "MQIsdp" {
+	if (name != "MQTT" && name != "MQIsdp") || errors.Is(err, packets.ErrMalformedProtocolVersion) {
 		pk.ProtocolVersion = 0
 		return malformed("this is not MQTT")
 	}
@@ -135,8 +156,8 @@ func (pk *Packet) decodeConnect(body []byte) error {
 		pk.ProtocolVersion = MQTT311 // so that the answer has the form that every version understands
 		return Refuse(packets.ErrUnsupportedProtocolVersion, fmt.Sprintf("protocol level %d is not supported: use MQTT 3.1, 3.1.1 or 5", v))
 	}
-	if err != nil {
-		return err
+	if err != nil { // mochi's code may blame the client id, which MQTT 3 would answer with a CONNACK
+		return malformed(err.Error())
 	}
 	if err := pk.scanConnect(body[2+len(name)+4:]); err != nil {
 		return err
@@ -154,7 +175,7 @@ func (pk *Packet) decodeConnect(body []byte) error {
 	case pk.Has(packets.PropAuthenticationData):
 		return violation("authentication data needs an authentication method")
 	}
-	return nil
+	return checkMessageText(c.WillTopic, &c.WillProperties)
 }
 
 // scanConnect walks a decoded CONNECT from its properties to its end.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"strings"
+	"sync/atomic"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -16,6 +17,19 @@ type Encoder struct {
 	Version  byte
 	MaxBytes int  // the client's Maximum Packet Size
 	Terse    bool // it declined reason strings in acknowledgements
+	Tally    *Tally
+}
+
+// Tally counts what the encoders that share it have written.
+type Tally struct {
+	ControlPackets atomic.Uint64 // all but PUBLISH
+	PayloadBytes   atomic.Uint64
+}
+
+func (e Encoder) countControlPacket() {
+	if e.Tally != nil {
+		e.Tally.ControlPackets.Add(1)
+	}
 }
 
 // maxReasonBytes keeps a reason string well inside an MQTT string.
@@ -30,6 +44,7 @@ func (e Encoder) appendPacket(b []byte, pk *packets.Packet, reason string, encod
 	if buf.Len()-len(b) > e.MaxBytes && reason != "" {
 		return e.appendPacket(b, pk, "", encode)
 	}
+	e.countControlPacket()
 	return buf.Bytes()
 }
 
@@ -50,11 +65,15 @@ func (e Encoder) explain(reason string) string {
 // Ack appends a PUBACK, PUBREC, PUBREL or PUBCOMP. Only MQTT 5 can carry the refusal.
 func (e Encoder) Ack(b []byte, kind byte, id uint16, refusal *Refusal) []byte {
 	if refusal == nil || e.Version != MQTT5 {
+		e.countControlPacket()
 		return append(b, kind<<4|header(kind).Qos<<1, 2, byte(id>>8), byte(id))
 	}
 	pk := &packets.Packet{FixedHeader: header(kind), PacketID: id, ReasonCode: refusal.Code}
 	return e.appendPacket(b, pk, e.explain(refusal.Text), (*packets.Packet).PubackEncode)
 }
+
+// FitsCodes reports whether the client can take a SUBACK or UNSUBACK for this many filters [MQTT-3.1.2-24].
+func (e Encoder) FitsCodes(filters int) bool { return e.fits(3 + filters) }
 
 // Suback appends a SUBACK with a code for each filter.
 func (e Encoder) Suback(b []byte, id uint16, codes []byte, reason string) []byte {
@@ -74,7 +93,16 @@ func (e Encoder) Unsuback(b []byte, id uint16, codes []byte) []byte {
 }
 
 // Pingresp appends a PINGRESP.
-func (e Encoder) Pingresp(b []byte) []byte { return append(b, packets.Pingresp<<4, 0) }
+func (e Encoder) Pingresp(b []byte) []byte {
+	e.countControlPacket()
+	return append(b, packets.Pingresp<<4, 0)
+}
+
+// FitsConnack reports whether the client can take a CONNACK with these properties [MQTT-3.1.2-24].
+func (e Encoder) FitsConnack(properties packets.Properties) bool {
+	e.Tally = nil
+	return len(e.Connack(nil, false, properties)) <= e.MaxBytes
+}
 
 // Connack appends a CONNACK that accepts the connection.
 func (e Encoder) Connack(b []byte, sessionPresent bool, properties packets.Properties) []byte {
@@ -85,6 +113,9 @@ func (e Encoder) Connack(b []byte, sessionPresent bool, properties packets.Prope
 // RefuseConnect appends a CONNACK that refuses the connection, if the client's version has a code for the cause.
 func (e Encoder) RefuseConnect(b []byte, refusal *Refusal) []byte {
 	code := refusal.Code
+	if code == packets.ErrServerShuttingDown.Code || code == packets.ErrSessionTakenOver.Code {
+		code = packets.ErrServerUnavailable.Code // only DISCONNECT has those two [MQTT-3.2.2-8]
+	}
 	if e.Version != MQTT5 {
 		switch code {
 		case packets.ErrUnsupportedProtocolVersion.Code:
@@ -111,6 +142,9 @@ func (e Encoder) Disconnect(b []byte, refusal *Refusal) []byte {
 		return b
 	}
 	pk := &packets.Packet{FixedHeader: header(packets.Disconnect), ReasonCode: refusal.Code}
+	if pk.ReasonCode == packets.ErrServerUnavailable.Code {
+		pk.ReasonCode = packets.ErrServerBusy.Code // only CONNACK has the other [MQTT-3.14.2-1]
+	}
 	return e.appendPacket(b, pk, refusal.Text, (*packets.Packet).DisconnectEncode)
 }
 
@@ -141,9 +175,10 @@ func (e Encoder) remaining(p *Publish) int {
 
 // Fits reports whether the client can take the packet [MQTT-3.1.2-24].
 func (e Encoder) Fits(p *Publish) bool {
-	n := e.remaining(p)
-	return 1+varintBytes(n)+n <= e.MaxBytes && len(p.Topic) <= topic.MaxBytes
+	return e.fits(e.remaining(p)) && len(p.Topic) <= topic.MaxBytes
 }
+
+func (e Encoder) fits(remaining int) bool { return 1+varintBytes(remaining)+remaining <= e.MaxBytes }
 
 // Publish appends a PUBLISH. This is the hot path, where mochi's encoder would allocate and copy twice.
 func (e Encoder) Publish(b []byte, p *Publish, id uint16, dup bool) []byte {
@@ -160,6 +195,9 @@ func (e Encoder) Publish(b []byte, p *Publish, id uint16, dup bool) []byte {
 	}
 	if e.Version == MQTT5 {
 		b = append(binary.AppendUvarint(b, uint64(len(p.Properties))), p.Properties...)
+	}
+	if e.Tally != nil {
+		e.Tally.PayloadBytes.Add(uint64(len(p.Payload)))
 	}
 	return append(b, p.Payload...)
 }

@@ -3,6 +3,8 @@ package codec
 import (
 	"encoding/binary"
 	"fmt"
+	"strings"
+	"unicode"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -20,9 +22,9 @@ func (pk *Packet) scanProperties(present *propertySet, b []byte) (rest []byte, e
 	if pk.ProtocolVersion != MQTT5 {
 		return b, nil
 	}
-	length, n := binary.Uvarint(b)
-	if n <= 0 || length > uint64(len(b)-n) {
-		return nil, malformed("the properties are cut off")
+	length, n, valid := readVarint(b)
+	if !valid || length > uint64(len(b)-n) {
+		return nil, malformed("the length of the properties is wrong")
 	}
 	for b, rest = b[n:n+int(length):n+int(length)], b[n+int(length):]; len(b) > 0; {
 		id := b[0]
@@ -34,6 +36,12 @@ func (pk *Packet) scanProperties(present *propertySet, b []byte) (rest []byte, e
 		b = b[1+size:]
 	}
 	return rest, nil
+}
+
+// readVarint reads a variable byte integer, which must have its shortest form [MQTT-1.5.5-1].
+func readVarint(b []byte) (value uint64, size int, valid bool) {
+	value, size = binary.Uvarint(b)
+	return value, size, size <= 4 && size == varintBytes(int(value))
 }
 
 // measureProperty returns the size of a property's value, and whether a client may send that value.
@@ -51,12 +59,37 @@ func measureProperty(id byte, b []byte) (size int, valid bool) {
 	case packets.PropMaximumPacketSize:
 		return 4, binary.BigEndian.Uint32(b) != 0
 	case packets.PropSubscriptionIdentifier:
-		value, n := binary.Uvarint(b)
-		return n, value != 0
+		value, n, valid := readVarint(b)
+		return n, valid && value != 0
 	case packets.PropUser:
 		return text(b) + text(b[text(b):]), true
 	}
 	return text(b), true
+}
+
+// checkMessageText checks the strings that go on to subscribers. A receiver may take a control character
+// or a non-character for a malformed packet, so one such message could lock subscribers out (section 5.4.9.2).
+func checkMessageText(name string, p *packets.Properties) error {
+	if strings.ContainsAny(p.ResponseTopic, "+#") { // [MQTT-3.3.2-14]
+		return violation("a response topic cannot have wildcards")
+	}
+	disallowed := hasDisallowed(name) || hasDisallowed(p.ContentType) || hasDisallowed(p.ResponseTopic)
+	for _, user := range p.User {
+		disallowed = disallowed || hasDisallowed(user.Key) || hasDisallowed(user.Val)
+	}
+	if disallowed {
+		return malformed("a topic or property cannot have control characters or Unicode non-characters")
+	}
+	return nil
+}
+
+func hasDisallowed(text string) bool {
+	for _, c := range text {
+		if (c < ' ' || c > '~') && (unicode.IsControl(c) || unicode.Is(unicode.Noncharacter_Code_Point, c)) {
+			return true
+		}
+	}
+	return false
 }
 
 // messageProperties picks the properties that are passed on to subscribers.

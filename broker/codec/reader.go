@@ -54,10 +54,10 @@ func NewReader(source io.Reader, maxBytes int) *Reader {
 // Next returns the next packet, or the source's error, or a *Refusal. The packet is valid
 // until the next call, and so is the memory that a PUBLISH points into.
 func (r *Reader) Next() (*Packet, error) {
+	r.packet = Packet{} // before waiting, or the last packet would pin a large buffer
 	if err := r.fill(2); err != nil {
 		return nil, err
 	}
-	r.packet = Packet{}
 	pk := &r.packet
 	pk.ProtocolVersion = r.Version
 	if err := r.decodeFirstByte(r.buf[r.start]); err != nil {
@@ -94,7 +94,10 @@ func (r *Reader) decodeFirstByte(first byte) error {
 	if r.Version == MQTT31 && kind != packets.Publish {
 		first &^= 1 << 3 // 3.1 sets DUP on any packet that it resends
 	}
-	return asRefusal(r.packet.FixedHeader.Decode(first))
+	if err := r.packet.FixedHeader.Decode(first); err != nil || kind == packets.Reserved { // [MQTT-2.1.3-1], [MQTT-3.3.1-2, -4]
+		return malformed(fmt.Sprintf("no packet starts with the byte 0x%02X", first))
+	}
+	return nil
 }
 
 // readLength sets the packet's remaining length and returns the size of its fixed header.
@@ -127,6 +130,8 @@ func (r *Reader) fill(n int) error {
 			size = busyBuffer
 		case len(held) == 0 && r.lastRead < idleBuffer/4:
 			size = idleBuffer
+		case len(held) == 0: // the client may fall silent after a large packet
+			size = min(size, busyBuffer)
 		}
 		if size != len(r.buf) {
 			r.buf = make([]byte, size)
