@@ -9,18 +9,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	abcitypes "github.com/cometbft/cometbft/abci/types"
 
 	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/contracts/notary"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/store"
 )
 
 // App is the state machine. CometBFT drives it from one goroutine;
-// Nodes, Origin and NextDue may be called from any.
+// its methods that only read may be called from any.
 type App struct {
 	abcitypes.BaseApplication
 
@@ -30,27 +32,29 @@ type App struct {
 	self    string
 	follow  func(*session.Update)
 
-	nodes     map[string]*node
-	inForce   []contracts.InForce
-	contracts *contracts.Set
-	topics    topicCache
-	sessions  *session.Registry
+	// applying is held while a block changes what follows.
+	applying sync.Mutex
+	applied  uint64 // the height
+	nodes    map[string]*node
+	versions []version
+	notary   *notary.Notary
+	sessions *session.Registry
 
 	block     block
-	message   contracts.Message // reused, to spare an allocation
+	draft     ledger.Record // reused, to spare an allocation
 	committed atomic.Pointer[view]
 }
 
 // block is the work in progress on one height.
 type block struct {
-	height   uint64
-	now      ledger.Time
-	first    uint64
-	records  []ledger.Record
-	load     ledger.BlockLoad
-	receipts []ledger.Receipt
-	changes  []session.Change
-	fault    error
+	height     uint64
+	now        ledger.Time
+	records    []ledger.Record
+	load       ledger.BlockLoad
+	workBefore uint64
+	batches    []batchSpan
+	receipts   []ledger.Receipt
+	changes    []session.Change
 }
 
 // New loads the state machine from a store. After each commit it tells
@@ -60,7 +64,7 @@ func New(st *store.Store, genesis *ledger.Genesis, self string, follow func(*ses
 		return nil, fmt.Errorf("the network uses rules version %d and this sealmq has version %d: install the release that the other members run",
 			genesis.Rules, contracts.RulesVersion)
 	}
-	a := &App{store: st, genesis: genesis, chainID: genesis.ChainID(), self: self, follow: follow, nodes: map[string]*node{}}
+	a := &App{store: st, genesis: genesis, chainID: genesis.ChainID(), self: self, applied: st.Head().Height, follow: follow, nodes: map[string]*node{}}
 	a.sessions = session.NewRegistry(sessionChain{a}, self)
 	if err := a.load(); err != nil {
 		return nil, err
@@ -87,8 +91,10 @@ func (a *App) InitChain(context.Context, *abcitypes.RequestInitChain) (*abcitype
 
 // FinalizeBlock applies a block that consensus has decided.
 func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlock) (*abcitypes.ResponseFinalizeBlock, error) {
+	a.applying.Lock()
+	defer a.applying.Unlock()
 	head := a.store.Head()
-	a.block = block{height: uint64(req.Height), now: max(head.Time, ledger.TimeOf(req.Time)), first: head.Size}
+	a.block = block{height: uint64(req.Height), now: max(head.Time, ledger.TimeOf(req.Time))}
 	results := make([]*abcitypes.ExecTxResult, len(req.Txs))
 	batches := make([]*ledger.Batch, len(req.Txs))
 	entries := 0
@@ -100,7 +106,8 @@ func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlo
 			entries += batches[i].Entries
 		}
 	}
-	a.block.records = make([]ledger.Record, 0, min(entries, ledger.MaxBlockEntries))
+	a.notary.Begin(ledger.Block{Height: a.block.height, Time: a.block.now, First: head.Size}, min(entries, ledger.MaxBlockEntries))
+	a.block.workBefore = a.notary.Contracts().Work()
 
 	if req.Height == 1 {
 		a.recordFounding()
@@ -112,10 +119,12 @@ func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlo
 		}
 	}
 	a.block.changes = a.sessions.Flush(a.store)
-	a.flushTopics()
-	if a.block.fault != nil {
-		return nil, a.block.fault
+	var err error
+	if a.block.records, err = a.notary.End(); err != nil {
+		return nil, err
 	}
+	a.block.trim(head.Size)
+	a.applied = a.block.height
 
 	commitment, err := a.store.Finalize(a.block.height, a.block.now, a.block.records)
 	hash := commitment.AppHash()
@@ -134,13 +143,6 @@ func (a *App) Commit(context.Context, *abcitypes.RequestCommit) (*abcitypes.Resp
 	a.block = block{}
 	a.follow(update)
 	return &abcitypes.ResponseCommit{}, nil
-}
-
-// fail notes a fault of this node's storage, which voids the block.
-func (a *App) fail(err error) {
-	if a.block.fault == nil {
-		a.block.fault = err
-	}
 }
 
 var errOtherNetwork = errors.New("the data belongs to another network: restore the genesis file that it was made with, or move the data away")

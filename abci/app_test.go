@@ -3,12 +3,14 @@ package abci_test
 import (
 	"bytes"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sealmq/sealmq/abci"
+	"github.com/sealmq/sealmq/contracts/notary"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/store"
@@ -52,7 +54,7 @@ func TestRetainedMessagesLinkToWhatTheyReplace(t *testing.T) {
 		replaces = append(replaces, r.Replaces)
 	}
 	expect(t, "replaces", replaces, 0, 0, 2, 0, 5)
-	if err := c.replicas[0].app.Retained(func(_ string, index uint64) { kept = append(kept, index) }); err != nil {
+	if err := notary.Retained(c.replicas[0].store, func(_ string, index uint64) { kept = append(kept, index) }); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, "retained", kept, 4)
@@ -106,6 +108,33 @@ func TestABlockIsBoundedByWhatItsBatchesDeclare(t *testing.T) {
 	first, second := c.batch(0, big), c.batch(0, big)
 	expect(t, "together", c.block(first, second), abci.CodeApplied, abci.CodeOverloaded)
 	expect(t, "alone", c.block(second), abci.CodeApplied)
+}
+
+func TestABlockIsBoundedByItsContractsWork(t *testing.T) {
+	c := newChain(t, meter)
+	c.block(c.batch(0, publish(0, "meter/a", "5"+strings.Repeat(" ", 16_000))))
+	// Each is rejected, so each reads the long previous again.
+	costly := slices.Repeat([]*ledger.Entry{publish(0, "meter/a", "1")}, 2500)
+	first, second := c.batch(0, costly...), c.batch(0, costly...)
+	expect(t, "together", c.block(first, second), abci.CodeApplied, abci.CodeOverloaded)
+	expect(t, "alone", c.block(second), abci.CodeApplied)
+}
+
+func TestRecordsDoNotPinTheJunkAroundThem(t *testing.T) {
+	c := newChain(t)
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	before := heap()
+	for range 12 {
+		c.block(c.raw(0, 1, append(publish(0, "t", "x").Append(nil), make([]byte, 8<<20)...)))
+	}
+	if after := heap(); after > before+48<<20 {
+		t.Fatalf("twelve bytes of payload hold %d MiB", (after-before)>>20)
+	}
 }
 
 func TestDamagedEntriesNeverStopOrSplitTheChain(t *testing.T) {

@@ -19,6 +19,9 @@ const (
 	CodeBadEntries Code = 5 // signed and in turn, but unreadable; it uses up its number
 )
 
+// maxBlockWork is the steps of contracts after which a block takes no further batch: some tenths of a second.
+const maxBlockWork = 32_000_000
+
 // DeliverTx applies one transaction of the present block; nil stands for one that is not a batch.
 // Only a node's next batch is applied, so resending is always safe.
 func (a *App) DeliverTx(batch *ledger.Batch) Code {
@@ -34,7 +37,7 @@ func (a *App) DeliverTx(batch *ledger.Batch) Code {
 		return CodeOutOfTurn
 	}
 	// Counting comes first, so that it also bounds the signatures to check.
-	if !a.block.load.Add(&batch.BatchHeader) {
+	if a.notary.Contracts().Work()-a.block.workBefore > maxBlockWork || !a.block.load.Add(&batch.BatchHeader) {
 		return CodeOverloaded
 	}
 	if !batch.SignedBy(a.chainID, origin.Key) {
@@ -63,6 +66,8 @@ func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.
 	if err != nil {
 		return CodeBadEntries
 	}
+	first := a.notary.Size()
+	defer func() { a.block.batches = append(a.block.batches, batchSpan{first, a.notary.Size(), len(encoded)}) }()
 	seed := new(batch.Seed)
 	salts, r := seed.Salts(), wire.NewReader(encoded)
 	var entry ledger.Entry
@@ -73,10 +78,9 @@ func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.
 		var outcome ledger.Outcome
 		switch entry.Kind {
 		case ledger.EntryPublish:
-			if outcome.Status, outcome.Record = a.publish(origin, &entry); outcome.Record != nil {
-				outcome.Record.SaltSource = ledger.SaltSource{Seed: seed, N: uint32(i)}
-				salts.Fill(&outcome.Record.Salt, uint32(i))
-			}
+			a.draft.SaltSource = ledger.SaltSource{Seed: seed, N: uint32(i)}
+			salts.Fill(&a.draft.Salt, uint32(i))
+			outcome.Status, outcome.Record = a.publish(origin, &entry)
 		case ledger.EntrySession:
 			var salt ledger.Salt
 			salts.Fill(&salt, uint32(i))
@@ -94,6 +98,7 @@ func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.
 	return CodeApplied
 }
 
+// publish records an entry under the salt that is in the draft.
 func (a *App) publish(origin *node, entry *ledger.Entry) (ledger.Status, *ledger.Record) {
 	if entry.Member != origin.Member || ledger.CheckMessage(entry.Topic, &entry.Body) != nil {
 		return ledger.Invalid, nil
@@ -104,11 +109,17 @@ func (a *App) publish(origin *node, entry *ledger.Entry) (ledger.Status, *ledger
 			return status, nil
 		}
 	}
-	record := a.appendRecord(ledger.Header{Kind: ledger.KindPublish, Node: origin.Name, Member: origin.Member, Topic: entry.Topic}, &entry.Body)
+	a.draft.Header, a.draft.Body = ledger.Header{Kind: ledger.KindPublish, Node: origin.Name, Member: origin.Member, Topic: entry.Topic}, entry.Body
+	record := a.record(&a.draft)
 	if entry.Conn != 0 && entry.PacketID != 0 {
 		a.sessions.Hold(key, entry.PacketID, record.Verdict)
 	}
 	return ledger.Applied, record
+}
+
+func (a *App) record(draft *ledger.Record) *ledger.Record {
+	a.sessions.Settle()
+	return a.notary.Record(draft)
 }
 
 func (a *App) sessionEvent(origin *node, entry *ledger.Entry, salt ledger.Salt) ledger.Outcome {
@@ -135,7 +146,7 @@ type sessionChain struct{ app *App }
 
 func (c sessionChain) Height() uint64   { return c.app.block.height }
 func (c sessionChain) Now() ledger.Time { return c.app.block.now }
-func (c sessionChain) Size() uint64     { return c.app.size() }
+func (c sessionChain) Size() uint64     { return c.app.notary.Size() }
 
 func (c sessionChain) InEpoch(conn session.Conn) bool {
 	n := c.app.nodes[conn.Node]
@@ -145,5 +156,5 @@ func (c sessionChain) InEpoch(conn session.Conn) bool {
 func (c sessionChain) PublishWill(node, member string, will *session.Will, salt ledger.Salt) {
 	body := will.Body
 	body.Received = c.Now() // its expiry counts from its publication
-	c.app.appendRecord(ledger.Header{Kind: ledger.KindWill, Node: node, Member: member, Topic: will.Topic}, &body).Salt = salt
+	c.app.record(&ledger.Record{Header: ledger.Header{Kind: ledger.KindWill, Node: node, Member: member, Topic: will.Topic}, Body: body, Salt: salt})
 }

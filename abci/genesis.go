@@ -3,22 +3,19 @@ package abci
 import (
 	"bytes"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/contracts/notary"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/wire"
 )
 
-// Keys of the state. Sessions have theirs in package session.
+// Keys of the state. Sessions, topics and the state of contracts have theirs in their own packages.
 const (
 	genesisKey     = "genesis"
 	memberPrefix   = "member/"
 	nodePrefix     = "node/"
 	contractPrefix = "contract/"
-	topicPrefix    = "topic/"
-	retainedPrefix = "retained/"
 )
 
 // load fills memory from the stored state, or from the genesis file before block 1.
@@ -31,7 +28,7 @@ func (a *App) load() (err error) {
 	if err != nil {
 		return err
 	}
-	a.contracts, err = contracts.NewSet(a.inForce)
+	a.notary, err = notary.New(a.store, a.inForce())
 	return err
 }
 
@@ -54,22 +51,8 @@ func (a *App) found() error {
 		if err := CheckParties(contract, a.genesis.Members); err != nil {
 			return err
 		}
-		a.inForce = append(a.inForce, contracts.InForce{Contract: contract, Version: 1})
-		a.store.Set(contractPrefix+contract.Name, wire.AppendBytes(wire.AppendUint(nil, 1), source))
-	}
-	return nil
-}
-
-// CheckParties reports a party to the contract that is not a member.
-func CheckParties(contract *contracts.Contract, members []ledger.Member) error {
-	names := make([]string, len(members))
-	for i, member := range members {
-		names[i] = member.Name
-	}
-	for _, party := range contract.Parties {
-		if !slices.Contains(names, party) {
-			return fmt.Errorf("contract %s names the party %q, but the members are %s", contract.Name, party, strings.Join(names, ", "))
-		}
+		a.versions = append(a.versions, version{InForce: contracts.InForce{Contract: contract, Version: 1}, index: uint64(i + 1), source: source})
+		a.saveVersion(a.versions[i])
 	}
 	return nil
 }
@@ -77,11 +60,11 @@ func CheckParties(contract *contracts.Contract, members []ledger.Member) error {
 // recordFounding appends record 0 and one record for each founding contract. They are public, so they need no salt.
 func (a *App) recordFounding() {
 	record := func(kind ledger.Kind, topic, payload string) {
-		a.appendRecord(ledger.Header{Kind: kind, Topic: topic}, &ledger.Body{Received: a.block.now, QoS: 1, Payload: []byte(payload)})
+		a.record(&ledger.Record{Header: ledger.Header{Kind: kind, Topic: topic}, Body: ledger.Body{Received: a.block.now, QoS: 1, Payload: []byte(payload)}})
 	}
 	record(ledger.KindGenesis, ledger.GenesisTopic, a.genesis.Hash().String())
-	for i, source := range a.genesis.Contracts {
-		record(ledger.KindContract, ledger.ContractTopicPrefix+a.inForce[i].Contract.Name, source)
+	for _, v := range a.versions {
+		record(ledger.KindContract, ledger.ContractTopicPrefix+v.Contract.Name, v.source)
 	}
 }
 
@@ -93,36 +76,15 @@ func (a *App) restore() error {
 	if hash := a.genesis.Hash(); !bytes.Equal(stored, hash[:]) {
 		return errOtherNetwork
 	}
-	err = a.scan(nodePrefix, func(name string, r *wire.Reader) error {
+	err = ledger.ReadState(a.store, nodePrefix, func(name string, r *wire.Reader) error {
 		a.nodes[name] = readNode(name, r)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	err = a.scan(contractPrefix, func(name string, r *wire.Reader) error {
-		version := uint32(r.Uint())
-		contract, err := contracts.Parse(name, r.Bytes())
-		a.inForce = append(a.inForce, contracts.InForce{Contract: contract, Version: version})
-		return err
-	})
-	if err != nil {
+	if err := ledger.ReadState(a.store, contractPrefix, a.readVersion); err != nil {
 		return err
 	}
 	return a.sessions.Load(a.store)
-}
-
-// scan decodes each value under prefix with read, which may keep what it reads.
-func (a *App) scan(prefix string, read func(name string, r *wire.Reader) error) error {
-	return a.store.Scan(prefix, func(key string, value []byte) error {
-		r := wire.NewReader(bytes.Clone(value))
-		err := read(strings.Clone(strings.TrimPrefix(key, prefix)), r)
-		if err == nil {
-			err = r.Finish()
-		}
-		if err != nil {
-			return fmt.Errorf("state key %q: %w", key, err)
-		}
-		return nil
-	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/agenda"
 	"github.com/sealmq/sealmq/ledger/wire"
 )
 
@@ -76,9 +77,8 @@ func (a *App) tolerated() int {
 
 // view is what other goroutines may know of the last committed block.
 type view struct {
-	nodes  map[string]node
-	due    ledger.Time
-	hasDue bool
+	nodes map[string]node
+	due   ledger.Time
 }
 
 func (a *App) publishView() {
@@ -86,7 +86,10 @@ func (a *App) publishView() {
 	for name, n := range a.nodes {
 		v.nodes[name] = node{Node: n.Node, turn: n.turn}
 	}
-	v.due, v.hasDue = a.sessions.NextDue()
+	v.due = a.notary.Contracts().NextDue()
+	if due, ok := a.sessions.NextDue(); ok {
+		v.due = min(v.due, due)
+	}
 	a.committed.Store(v)
 }
 
@@ -109,5 +112,5 @@ func (a *App) Origin(name string) (ledger.PublicKey, ledger.Turn, bool) {
 // NextDue returns the ledger time at which a block is needed even if no batch arrives.
 func (a *App) NextDue() (ledger.Time, bool) {
 	v := a.committed.Load()
-	return v.due, v.hasDue
+	return v.due, v.due != agenda.Never
 }

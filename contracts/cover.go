@@ -6,60 +6,70 @@ import (
 	"github.com/sealmq/sealmq/ledger"
 )
 
-// A rule's budget of steps grows with the bytes that it may have to look at.
-const (
-	baseSteps    = 10_000
-	stepsPerByte = 16
-	maxSteps     = 2_000_000
-)
-
 // Cover is the contracts that apply to a topic.
 type Cover struct {
 	set          *Set
-	contracts    []*Contract    // sorted by name
+	contracts    []*running     // sorted by name
 	passed       []ledger.Check // the result when no rule fails
 	usesPrevious bool
+	reserved     bool // a contract emits on the topic, and passed says which
 }
 
 // UsesPrevious reports whether any rule reads Message.Previous.
 func (c *Cover) UsesPrevious() bool { return c.usesPrevious }
 
-// Judge runs every rule and returns the worst verdict, with one check per
-// contract in order of name. The checks stay valid, but may be shared and must not be changed.
-func (c *Cover) Judge(m *Message) (ledger.Verdict, []ledger.Check) {
-	c.set.view.show(m)
-	verdict, checks := ledger.Accepted, c.passed
-	for i, contract := range c.contracts {
-		for j := range contract.rules {
-			r := &contract.rules[j]
-			if m.ClearsRetained() && r.readsPayload() {
-				continue
-			}
-			reason, holds := c.set.check(r, m)
-			if holds {
-				continue
-			}
-			if verdict == ledger.Accepted {
-				checks = slices.Clone(checks)
-			}
-			verdict = max(verdict, r.otherwise)
-			checks[i].Failed = append(checks[i].Failed, ledger.Failure{Rule: r.name, Reason: reason})
-		}
-	}
-	return verdict, checks
+// Judgement is what contracts make of a message. Its slices must not be changed.
+type Judgement struct {
+	Verdict ledger.Verdict // the worst that any rule gave
+	Checks  []ledger.Check // one for each contract, by name
+	// Before are deadlines that the message came too late for, and After is what it made contracts emit.
+	Before, After []Output
 }
 
-func (s *Set) check(r *rule, m *Message) (reason ledger.Reason, holds bool) {
-	// Every node would meet the same fault in the same block, again at each
-	// restart, so it must fail the rule and not stop the network.
-	defer func() {
-		if recover() != nil {
-			reason, holds = ledger.NotEvaluable, false
-		}
-	}()
-	size := len(m.Topic) + len(m.Payload)
-	if m.HasPrevious && r.require.Reads(previousVariable) {
-		size += len(m.Previous)
+// keyRule is the name under which a message fails if it has no usable key.
+const keyRule = "key"
+
+// Judge runs every rule of every contract. Unless the message is rejected, it keeps their changes of state.
+func (c *Cover) Judge(m *Message) Judgement {
+	if c.reserved {
+		return Judgement{Verdict: ledger.Rejected, Checks: c.passed}
 	}
-	return s.machine.Check(r.require, &s.view, min(baseSteps+stepsPerByte*size, maxSteps))
+	j := Judgement{Verdict: ledger.Accepted, Checks: c.passed}
+	c.set.view.show(m)
+	for i, r := range c.contracts {
+		s := &r.scope
+		fail := func(rule string, reason ledger.Reason, verdict ledger.Verdict) {
+			if j.Verdict == ledger.Accepted {
+				j.Checks = slices.Clone(j.Checks)
+			}
+			j.Verdict = max(j.Verdict, verdict)
+			j.Checks[i].Failed = append(j.Checks[i].Failed, ledger.Failure{Rule: rule, Reason: reason})
+			if c.set.Explain != nil {
+				c.set.Explain(r.Contract.Name, rule, s.explain(rule, reason))
+			}
+		}
+		clears := m.ClearsRetained()
+		if j.Before = r.begin(m, j.Before); s.key.Failed() && r.Contract.key != nil && !clears {
+			fail(keyRule, s.key.Reason(), ledger.Flagged)
+		}
+		for k := range r.Contract.rules {
+			rule := &r.Contract.rules[k]
+			if clears && (rule.readsPayload || !rule.isTest()) {
+				continue
+			}
+			if reason := s.run(rule); reason != 0 {
+				fail(rule.name, reason, rule.otherwise)
+			}
+		}
+		if !s.key.Failed() && !clears {
+			s.timeDeadlines(true, func(name string, reason ledger.Reason) { fail(name, reason, ledger.Flagged) })
+		}
+	}
+	if j.Verdict != ledger.Rejected && !m.ClearsRetained() {
+		for _, r := range c.contracts {
+			r.keep(m)
+			j.After = r.takeEmitted(&r.scope, m.Salt, j.After)
+		}
+	}
+	return j
 }

@@ -45,15 +45,17 @@ func setOf(t testing.TB, sources ...string) *contracts.Set {
 	return set
 }
 
+func reasonOf(j contracts.Judgement) ledger.Reason {
+	if len(j.Checks[0].Failed) == 0 {
+		return holds
+	}
+	return j.Checks[0].Failed[0].Reason
+}
+
 func expectReason(t *testing.T, condition string, m contracts.Message, want ledger.Reason) {
 	t.Helper()
 	m.Topic = "fleet/truck7/temp"
-	_, checks := setOf(t, contractOf("c", "'#'", "flag", condition)).Cover(m.Topic).Judge(&m)
-	got := holds
-	if len(checks[0].Failed) > 0 {
-		got = checks[0].Failed[0].Reason
-	}
-	if got != want {
+	if got := reasonOf(setOf(t, contractOf("c", "'#'", "flag", condition)).Cover(m.Topic).Judge(&m)); got != want {
 		t.Errorf("%s over %.80q: got %v, want %v (0 is a pass)", condition, m.Payload, got, want)
 	}
 }
@@ -127,7 +129,7 @@ func TestExpressions(t *testing.T) {
 		{"rounding", `[round(value), floor(value), ceil(value), int(value), math.abs(value)] == [-3, -3, -2, -2, 2.5]`, "-2.5", holds},
 		{"number in text", `double(value.t) > 4 && int(value.id) == 7`, `{"t":"4.2","id":"007"}`, holds},
 		{"word is no number", `double(value) > 4`, "warm", notEvaluable},
-		{"endless decimal", `string(value / 3) != ""`, "1", notEvaluable},
+		{"endless decimal", `string(value / 3) == "0.333333333333"`, "1", holds},
 		{"type", `type(value) == number && type(topic) == string`, "4.2", holds},
 		{"case", `value.lowerAscii() in ["on", "off"] && value == "On"`, "On", holds},
 		{"trim", `value.s.trim().upperAscii() == "Aé"`, `{"s":" aé\t"}`, holds},
@@ -147,17 +149,48 @@ func TestExpressions(t *testing.T) {
 	})
 }
 
+func TestTimesAndSenders(t *testing.T) {
+	m := contracts.Message{Payload: []byte("90"), Member: "org1", Device: "probe", Now: 1_772_352_900_000_000, Received: 1_772_352_899_500_000}
+	for _, condition := range []string{
+		`member == "org1" && device == "probe"`,
+		`now == timestamp("2026-03-01T08:15:00Z") && seconds(now - origin_time) == 0.5`,
+		`hours(value * duration("1m")) == 1.5 && days(duration("1d12h")) == 1.5 && duration("3m") / value == duration("2s")`,
+		`min(value, 8) == 8 && max(value, 8) == 90 && max(now, origin_time) == now`,
+		`string(now) == "2026-03-01T08:15:00Z" && string(now - origin_time) == "500ms" && string(100 / value) == "1.111111111111"`,
+		`elapsed == duration("0s") && key == topic`,
+	} {
+		expectReason(t, condition, m, holds)
+	}
+}
+
+func TestSchemas(t *testing.T) {
+	const reading = `{"$schema": "http://json-schema.org/draft-07/schema#", type: object, required: [t], $defs: {t: {type: number, multipleOf: 0.1}},
+      properties: {t: {$ref: "#/$defs/t"}, mode: {enum: [ON, OFF, 007]}, at: {format: date-time}, id: {const: 89014103211118510720}, l: {items: {pattern: "^(a?){200}$"}}}}`
+	cover := setOf(t, "name: c\ntopics: [t]\nrules:\n  - name: r\n    else: reject\n    schema: "+reading).Cover("t")
+	for payload, want := range map[string]ledger.Reason{
+		"\uFEFF{\"t\":4.3}\r\n": holds, `{"t":4.35}`: unmet, `{}`: unmet, `4`: unmet, `{"t":nan}`: badPayload,
+		`{"t":1,"mode":"ON"}`: holds, `{"t":1,"mode":"007"}`: holds, `{"t":1,"mode":true}`: unmet,
+		`{"t":1,"at":"2026-03-01T08:15:00+01:00"}`: holds, `{"t":1,"at":"2026-03-01T08:15:00"}`: unmet,
+		`{"t":1,"id":89014103211118510720}`: holds, `{"t":1,"id":89014103211118510721}`: unmet,
+		`{"t":1,"l":` + listOf(`"a"`, 100) + "}": holds, `{"t":1,"l":` + listOf(`"a"`, 100_000) + "}": tooCostly,
+	} {
+		if got := reasonOf(cover.Judge(&contracts.Message{Topic: "t", Payload: []byte(payload)})); got != want {
+			t.Errorf("%.80s: got %v, want %v (0 is a pass)", payload, got, want)
+		}
+	}
+}
+
 func listOf(item string, n int) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
 
 func TestWorkIsBounded(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
-	const pairs = `value.all(a, value.all(b, a == b))`
+	const pairs = `value.all(a, [1, 2].all(b, value == value))`
 	runRuleCases(t, []ruleCase{
 		{"one pass over 1 MiB", `value.all(r, r.v >= 2 && r.v <= 8)`, listOf(`{"n":"temp","u":"Cel","v":4.2}`, 33_000), holds},
 		{"1 MiB of text", `!value.contains("b") && size(value) > 0`, strings.Repeat("a", 1<<20), holds},
-		// n ones cost 3n² + 6n steps, and have a budget of 10,288 + 32n.
-		{"last size within the budget", pairs, listOf("1", 63), holds},
-		{"first size past the budget", pairs, listOf("1", 64), tooCostly},
+		// n ones cost 2n² + 13n steps, and have a budget of 10,288 + 32n.
+		{"last size within the budget", pairs, listOf("1", 76), holds},
+		{"first size past the budget", pairs, listOf("1", 77), tooCostly},
 		{"|| does not hide the cost", pairs + ` || true`, listOf("1", 50_000), tooCostly},
 		{"deep equality in a loop", `value.all(a, value == value)`, listOf("1", 50_000), tooCostly},
 		{"search in a loop", `value.all(a, a in value)`, listOf("1", 50_000), tooCostly},
@@ -177,20 +210,19 @@ func TestPrevious(t *testing.T) {
 	const rises = `previous == null || value - previous >= 0 && value - previous <= 0.5`
 	for _, c := range []struct {
 		name, previous string
-		present        bool
 		want           ledger.Reason
 	}{
-		{"first message", "9", false, holds},
-		{"at the limit", "3.9", true, holds},
-		{"past the limit", "3", true, unmet},
-		{"of another type", "ON", true, notEvaluable},
-		{"unreadable", "nan", true, holds},
-		{"empty", "", true, holds},
+		{"first message", "", holds},
+		{"at the limit", "3.9", holds},
+		{"past the limit", "3", unmet},
+		{"of another type", "ON", notEvaluable},
+		{"unreadable", "nan", holds},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			expectReason(t, rises, contracts.Message{Payload: []byte("4.4"), Previous: []byte(c.previous), HasPrevious: c.present}, c.want)
+			expectReason(t, rises, contracts.Message{Payload: []byte("4.4"), Previous: []byte(c.previous)}, c.want)
 		})
 	}
+	expectReason(t, rises, contracts.Message{Payload: []byte("4.4" + strings.Repeat(" ", contracts.MaxPreviousBytes))}, tooCostly)
 }
 
 func TestClearingARetainedMessageSkipsPayloadRules(t *testing.T) {
@@ -234,7 +266,8 @@ func TestSeveralContracts(t *testing.T) {
 	// All are judged before any is compared, since results must outlive later calls.
 	verdicts, checks := make([]ledger.Verdict, len(cases)), make([][]ledger.Check, len(cases))
 	for i, c := range cases {
-		verdicts[i], checks[i] = cover.Judge(&contracts.Message{Topic: "fleet/a/temp", Payload: []byte(c.payload)})
+		judgement := cover.Judge(&contracts.Message{Topic: "fleet/a/temp", Payload: []byte(c.payload)})
+		verdicts[i], checks[i] = judgement.Verdict, judgement.Checks
 	}
 	for i, c := range cases {
 		want := []ledger.Check{{Contract: "plausible", Version: 2, Failed: c.plausible}, {Contract: "range", Version: 1, Failed: c.inRange}}
@@ -265,11 +298,11 @@ var typicalLoads = []struct {
 }
 
 func judgeAccepted(t testing.TB, payload, previous string, conditions []string) func() {
-	m := &contracts.Message{Topic: "fleet/a/temp", Payload: []byte(payload), Previous: []byte(previous), HasPrevious: previous != ""}
+	m := &contracts.Message{Topic: "fleet/a/temp", Payload: []byte(payload), Previous: []byte(previous)}
 	cover := setOf(t, contractOf("c", "fleet/#", "flag", conditions...)).Cover(m.Topic)
 	return func() {
-		if verdict, checks := cover.Judge(m); verdict != ledger.Accepted {
-			t.Fatal(ledger.Breaches(checks))
+		if j := cover.Judge(m); j.Verdict != ledger.Accepted {
+			t.Fatal(ledger.Breaches(j.Checks))
 		}
 	}
 }

@@ -3,52 +3,105 @@ package contracts
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sealmq/sealmq/contracts/internal/expr"
 	"github.com/sealmq/sealmq/contracts/internal/suggest"
+	"github.com/sealmq/sealmq/contracts/internal/value"
 	"github.com/sealmq/sealmq/ledger"
-	"github.com/sealmq/sealmq/ledger/topic"
 )
 
 const (
-	maxRules   = 64
-	maxTopics  = 256
-	maxParties = 256
+	maxRules     = 64
+	maxDeadlines = 8
+	maxEmitters  = 8
+	maxTopics    = 256
+	maxParties   = 256
+	maxNames     = 32 // each of named levels, fields of the state, and names from let
 )
+
+// parser builds one contract from its file.
+type parser struct {
+	file
+	*Contract
+	assigned map[int]bool // fields that something sets
+}
 
 // Parse compiles the YAML source of one contract. Its errors read
 // "filename:line: cause; suggestion".
 func Parse(filename string, source []byte) (*Contract, error) {
-	f := &file{name: filename}
-	root, err := f.load(source)
+	p := &parser{file: file{name: filename}, Contract: &Contract{variables: slices.Clone(builtins[:])}, assigned: map[int]bool{}}
+	root, err := p.load(source)
 	if err != nil {
 		return nil, err
 	}
-	fields, err := f.mapping(root, "a contract", []string{"name", "topics", "rules"}, "parties")
+	// Each section may use the names that those before it declare.
+	sections := []struct {
+		key  string
+		read func(*yaml.Node) error
+	}{
+		{"name", func(n *yaml.Node) (err error) { p.Name, err = p.identifier(n); return err }},
+		{"parties", p.readParties}, {"topics", p.readTopics}, {"state", p.readState}, {"let", p.readLets}, {"key", p.readKey},
+		{"rules", p.readRules}, {"deadlines", p.readDeadlines},
+		{"forget_after", func(n *yaml.Node) (err error) { p.forgetAfter, err = p.span(n); return err }},
+	}
+	required := []string{"name", "topics"}
+	fields, err := p.mapping(root, "a contract", required, "parties", "state", "let", "key", "rules", "deadlines", "forget_after")
 	if err != nil {
 		return nil, err
 	}
-	c := &Contract{}
-	if c.Name, err = f.identifier(fields["name"]); err != nil {
-		return nil, err
+	if fields["rules"] == nil && fields["deadlines"] == nil {
+		return nil, p.errorf(root.Line, `"rules" is missing; a contract needs rules or deadlines`)
 	}
-	if c.Topics, err = f.filters(fields["topics"]); err != nil {
-		return nil, err
-	}
-	if parties := fields["parties"]; parties != nil {
-		if c.Parties, err = distinctList(f, parties, "parties", maxParties, f.identifier, strings.Clone); err != nil {
-			return nil, err
+	for _, section := range sections {
+		if n := fields[section.key]; n != nil {
+			if err := section.read(n); err != nil {
+				return nil, err
+			}
 		}
 	}
-	if c.rules, err = distinctList(f, fields["rules"], "rules", maxRules, f.rule, func(r rule) string { return r.name }); err != nil {
+	if err := p.finish(root, fields); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return p.Contract, nil
+}
+
+// finish checks the contract as a whole.
+func (p *parser) finish(root *yaml.Node, sections map[string]*yaml.Node) error {
+	for i, f := range p.fields {
+		if !p.assigned[i] {
+			return p.errorf(sections["state"].Content[2*i].Line, "nothing sets %s; set it in a rule, or move it under let if it is a constant", f.name)
+		}
+	}
+	keeps := len(p.fields) > 0 || len(p.deadlines) > 0 || reads(p.programs(), keyVariable, elapsedVariable)
+	for _, key := range []string{"key", "forget_after"} {
+		if n := sections[key]; n != nil && !keeps {
+			return p.errorf(n.Line, "%s does nothing in a contract with no state, deadlines or elapsed; remove it", key)
+		}
+	}
+	if keeps && p.key == nil {
+		p.key, _ = expr.CompileAs(builtins[topicVariable].Name, p.variables, value.Text) // a built-in name always compiles
+	}
+	stateVariables := []int{keyVariable, elapsedVariable}
+	for i := range p.fields {
+		stateVariables = append(stateVariables, p.firstField()+i)
+	}
+	keyedByPayload := reads([]*expr.Program{p.key}, payloadVariables...)
+	for i := range p.rules {
+		r := &p.rules[i]
+		r.readsPayload = r.schema != nil || reads(r.programs(), payloadVariables...) || (keyedByPayload && reads(r.programs(), stateVariables...))
+	}
+	if n := len(p.emitters()); n > maxEmitters {
+		return p.errorf(root.Line, "%d rules and deadlines emit and the limit is %d; merge some", n, maxEmitters)
+	}
+	if _, err := NewSet([]InForce{{Contract: p.Contract}}); err != nil {
+		return p.errorf(sections["topics"].Line, "%w", err)
+	}
+	return nil
 }
 
 func (f *file) identifier(n *yaml.Node) (string, error) {
@@ -62,75 +115,35 @@ func (f *file) identifier(n *yaml.Node) (string, error) {
 	return name, nil
 }
 
-func (f *file) filters(n *yaml.Node) ([]string, error) {
-	// Between brackets, a line that holds only # is a comment to YAML.
-	for line := n.Line; n.Style == yaml.FlowStyle && line <= len(f.lines) && !strings.Contains(f.lines[line-1], "]"); line++ {
-		if strings.Trim(f.lines[line-1], " \t,") == "#" {
-			return nil, f.errorf(line, `YAML reads this # as a comment; put it in quotes to cover every topic, or remove it`)
-		}
-	}
-	return distinctList(f, n, "topics", maxTopics, f.filter, strings.Clone)
+func (p *parser) readParties(n *yaml.Node) (err error) {
+	p.Parties, err = distinctList(&p.file, n, "parties", maxParties, p.identifier, strings.Clone)
+	return err
 }
 
-func (f *file) filter(n *yaml.Node) (string, error) {
-	filter, err := f.text(n, "a topic filter")
+// choice reads one of words, and returns its position.
+func (f *file) choice(n *yaml.Node, key string, words ...string) (int, error) {
+	word, err := f.text(n, strings.Join(words, " or "))
 	if err != nil {
-		return "", err
+		return 0, err
 	}
-	if n.Style == 0 && n.LineComment != "" && !strings.HasPrefix(n.LineComment, "# ") {
-		return "", f.errorf(n.Line, "YAML reads %q as a comment, which leaves the filter %q; put the whole filter in quotes, or start the comment with \"# \"", n.LineComment, filter)
+	i := slices.Index(words, word)
+	if i < 0 {
+		return 0, f.errorf(n.Line, "%s cannot be %q; %s", key, word, suggest.Among(word, words))
 	}
-	if err := checkFilter(filter); err != nil {
-		return "", f.errorf(n.Line, "bad topic filter %q: %w", filter, err)
-	}
-	return filter, nil
+	return i, nil
 }
 
-var severalFilters = regexp.MustCompile(`/.*[,;] .*/`)
-
-// checkFilter also refuses filters that MQTT allows but that would not match what their author meant.
-func checkFilter(filter string) error {
-	const wildcards = "use + for one level and a final # for any number, as in fleet/+/temp or fleet/#"
-	if err := topic.CheckFilter(filter); err != nil {
-		return fmt.Errorf("%w; %s", err, wildcards)
+// expression compiles n, which stands in the named place and must be able to give one of kinds.
+func (f *file) expression(n *yaml.Node, place string, variables []expr.Variable, kinds value.Kind) (*expr.Program, error) {
+	what := "an expression"
+	if kinds == value.Bool {
+		what = "a condition"
 	}
-	switch {
-	case topic.IsReserved(filter):
-		return errors.New("contracts never see the broker's own topics, which start with $ledger, $local, $share or $SYS; name the topic that devices publish to")
-	case strings.Trim(filter, " \t\n") != filter:
-		return errors.New("it starts or ends with white space; remove that")
-	case severalFilters.MatchString(filter):
-		return errors.New("it looks like several filters; list them as in [a/b, c/d], or use + for that level")
-	}
-	for level := range strings.SplitSeq(filter, "/") {
-		if strings.Contains(level, "*") || strings.HasPrefix(level, "{") && strings.HasSuffix(level, "}") {
-			return fmt.Errorf("%s is not a wildcard in MQTT; %s", level, wildcards)
-		}
-	}
-	return nil
-}
-
-func (f *file) rule(n *yaml.Node) (r rule, err error) {
-	fields, err := f.mapping(n, "a rule", []string{"name", "require", "else"})
-	if err != nil {
-		return r, err
-	}
-	if r.name, err = f.identifier(fields["name"]); err != nil {
-		return r, err
-	}
-	if r.require, err = f.condition(fields["require"], r.name); err != nil {
-		return r, err
-	}
-	r.otherwise, err = f.verdict(fields["else"])
-	return r, err
-}
-
-func (f *file) condition(n *yaml.Node, ruleName string) (*expr.Program, error) {
-	source, err := f.text(n, "a condition")
+	source, err := f.text(n, what)
 	if err != nil {
 		return nil, err
 	}
-	program, err := expr.Compile(source, variables[:])
+	program, err := expr.CompileAs(source, variables, kinds)
 	if fault, ok := errors.AsType[*expr.Error](err); ok {
 		line := n.Line
 		if n.Style == yaml.LiteralStyle || n.Style == yaml.FoldedStyle {
@@ -139,33 +152,38 @@ func (f *file) condition(n *yaml.Node, ruleName string) (*expr.Program, error) {
 		if n.Style == 0 && n.LineComment != "" && strings.ContainsAny(n.LineComment, `"'`) {
 			err = fmt.Errorf("%w (YAML reads %s as a comment; %s)", err, n.LineComment, quotingAdvice)
 		}
-		return nil, f.errorf(line, "rule %s: %w", ruleName, err)
-	}
-	if isAlwaysMet(program) {
-		return nil, f.errorf(n.Line, "rule %s: every message passes it, as it reads no variable; test value, previous or topic", ruleName)
+		return nil, f.errorf(line, "%s: %w", place, err)
 	}
 	return program, nil
 }
 
-func isAlwaysMet(program *expr.Program) bool {
-	for variable := range variableCount {
-		if program.Reads(variable) {
-			return false
-		}
+// formula is an expression that gives a value. YAML drops double quotes, so it puts them back: "shipped" is text.
+func (f *file) formula(n *yaml.Node, place string, variables []expr.Variable, kinds value.Kind) (*expr.Program, error) {
+	if n.Kind != yaml.ScalarNode || n.Style != yaml.DoubleQuotedStyle {
+		return f.expression(n, place, variables, kinds)
 	}
-	_, holds := new(expr.Machine).Check(program, nil, baseSteps)
-	return holds
+	if program, err := expr.CompileAs(n.Value, variables, value.Any); err == nil && !program.IsConstant() {
+		return nil, f.errorf(n.Line, `%s: "%s" could be text or an expression; write '"%[2]s"' for the text, or use single quotes for the expression`, place, n.Value)
+	}
+	text := *n
+	text.Value = strconv.QuoteToASCII(n.Value)
+	return f.expression(&text, place, variables, kinds)
 }
 
-func (f *file) verdict(n *yaml.Node) (ledger.Verdict, error) {
-	words, verdicts := []string{"flag", "reject"}, []ledger.Verdict{ledger.Flagged, ledger.Rejected}
-	word, err := f.text(n, "flag or reject")
-	if err != nil {
-		return 0, err
+// without returns the contract's variables, with some made unavailable for the given reason.
+func (p *parser) without(reason string, hidden func(index int) bool) []expr.Variable {
+	variables := slices.Clone(p.variables)
+	for i := range variables {
+		if hidden(i) {
+			variables[i].Unavailable = reason
+		}
 	}
-	i := slices.Index(words, word)
-	if i < 0 {
-		return 0, f.errorf(n.Line, "else cannot be %q; %s", word, suggest.Among(word, words))
+	return variables
+}
+
+func constantOf(program *expr.Program) (v value.Value, isConstant bool) {
+	if !program.IsConstant() {
+		return v, false
 	}
-	return verdicts[i], nil
+	return new(expr.Machine).Eval(program, nil, baseSteps), true
 }

@@ -42,7 +42,7 @@ func TestSavedFormsLoadTheSame(t *testing.T) {
 			}
 			cover := setOf(t, source).Cover("fleet/a/temp")
 			for payload, want := range map[string]ledger.Verdict{"8": ledger.Accepted, "8.01": ledger.Flagged, "60": ledger.Rejected} {
-				if got, _ := cover.Judge(&contracts.Message{Payload: []byte(payload)}); got != want {
+				if got := cover.Judge(&contracts.Message{Payload: []byte(payload)}).Verdict; got != want {
 					t.Errorf("%s: got %v, want %v", payload, got, want)
 				}
 			}
@@ -80,7 +80,7 @@ func TestMistakesNameTheirLineAndRemedy(t *testing.T) {
 		{"bad filter", topics, "[fleet/#/temp]", 2, "last level"},
 		{"system filter", topics, "[$SYS/#]", 2, "start with $"},
 		{"glob", topics, "[fleet/*/temp]", 2, "use + for one level"},
-		{"placeholder", topics, `["fleet/{id}/temp"]`, 2, "use + for one level"},
+		{"placeholder", topics, `["fleet/truck{id}/temp"]`, 2, "must fill a whole level"},
 		{"two filters in one", topics, "\n  - a/b, c/d", 3, "several filters"},
 		{"detached accent", topics, "[ku\u0308hlraum/#]", 2, `write "\u0308"`},
 		{"padded filter", topics, `["a/b "]`, 2, "white space"},
@@ -123,7 +123,7 @@ func TestMistakesNameTheirLineAndRemedy(t *testing.T) {
 		{"map literal", condition, `'value in {"a":1}'`, 6, "cannot build an object"},
 		{"named zone", condition, `timestamp(value).getHours("Europe/Paris") > 8`, 6, "fixed offset"},
 		{"zone from the payload", condition, `timestamp(value.t).getHours(value.zone) > 8`, 6, "fixed offset"},
-		{"bad duration", condition, `duration(value) < duration("2d")`, 6, "1h30m"},
+		{"bad duration", condition, `duration(value) < duration("2w")`, 6, "1h30m"},
 		{"pattern from the payload", condition, "topic.matches(value)", 6, "written out"},
 		{"bad pattern", condition, `value.matches("(")`, 6, "RE2"},
 		{"Unicode class", condition, `value.matches(r"[\p{L}]")`, 6, "list the characters"},
@@ -135,14 +135,99 @@ func TestMistakesNameTheirLineAndRemedy(t *testing.T) {
 		{"shadowed variable", condition, "value.all(value, value > 0)", 6, "is taken"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			source := strings.Replace(coldChain, c.old, c.new, 1)
-			for _, saved := range []string{source, "\uFEFF" + strings.ReplaceAll(source, "\n", "\r\n")} {
-				_, err := contracts.Parse("c.yaml", []byte(saved))
-				if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("c.yaml:%d: ", c.line)) || !strings.Contains(err.Error(), c.advice) {
-					t.Fatalf("got %v, want line %d and %q", err, c.line, c.advice)
-				}
-			}
+			expectMistake(t, strings.Replace(coldChain, c.old, c.new, 1), c.line, c.advice)
 		})
+	}
+}
+
+func expectMistake(t *testing.T, source string, line int, advice string) {
+	t.Helper()
+	for _, saved := range []string{source, "\uFEFF" + strings.ReplaceAll(source, "\n", "\r\n")} {
+		_, err := contracts.Parse("c.yaml", []byte(saved))
+		if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("c.yaml:%d: ", line)) || !strings.Contains(err.Error(), advice) {
+			t.Fatalf("got %v, want line %d and %q", err, line, advice)
+		}
+	}
+}
+
+const stateful = `name: doors
+topics:
+  - doors/{door}
+state:
+  opened: 0
+  status: shut
+let:
+  open: value == "open"
+key: door
+rules:
+  - name: count
+    when: open
+    set:
+      opened: opened + 1
+      status: "ajar"
+  - name: shape
+    schema: {type: string}
+    else: reject
+deadlines:
+  - name: left-open
+    while: status == "ajar"
+    within: 5m
+    emit:
+      topic: alerts/{door}
+      payload: opened
+`
+
+func TestMistakesWithStateNameTheirLineAndRemedy(t *testing.T) {
+	if _, err := contracts.Parse("c.yaml", []byte(stateful)); err != nil {
+		t.Fatal(err)
+	}
+	doubling := "open: value == 1\n  a0: value + value\n"
+	for i := range 12 {
+		doubling += fmt.Sprintf("  a%d: a%d + a%[2]d\n", i+1, i)
+	}
+	const schema = "{type: string}"
+	for _, c := range []struct {
+		name, old, new string
+		line           int
+		advice         string
+	}{
+		{"named level between brackets", "\n  - doors/{door}", " [doors/{door}]", 2, "single quotes"},
+		{"level with a built-in name", "doors/{door}", "doors/{device}", 3, "is taken"},
+		{"field with a dash", "opened: 0", "times-opened: 0", 5, "as in time_out"},
+		{"field that is a word", "opened: 0", "number: 0", 5, "word of the rule language"},
+		{"list in state", "opened: 0", "opened: []", 5, "without bound"},
+		{"decimal comma in state", "opened: 0", "opened: 0,5", 5, "read as text"},
+		{"call in state", "opened: 0", `opened: duration("0s")`, 5, "15m"},
+		{"field that nothing sets", "status: shut", "status: shut\n  spare: 1", 7, "nothing sets spare"},
+		{"name used before it is made", `open: value == "open"`, "open: open", 8, "unknown variable"},
+		{"names that double", "open: value == \"open\"\n", doubling, 19, "over 4096 parts"},
+		{"key from state", "key: door", "key: status", 9, "cannot depend on state"},
+		{"misspelt field", "opened: opened + 1", "opend: opened + 1", 14, `did you mean "opened"?`},
+		{"wrong type", "opened: opened + 1", "opened: topic", 14, "must give a number"},
+		{"text without quotes", `status: "ajar"`, "status: ajar", 15, `text "ajar"`},
+		{"text or expression", `status: "ajar"`, `status: "door"`, 15, "text or an expression"},
+		{"test and step at once", "when: open", "require: open", 11, "split it"},
+		{"a step that never runs", "when: open", "when: 1 > 2", 12, "reads no variable"},
+		{"square work", "when: open", "when: value.all(a, value.all(b, a == b))", 12, "square of the payload"},
+		{"misspelt schema key", schema, "{type: object, requried: [a]}", 17, `did you mean "required"?`},
+		{"misspelt schema type", schema, "{type: strng}", 17, "not valid"},
+		{"remote reference", schema, `{$ref: "https://example.com/s.json"}`, 17, "nothing is fetched"},
+		{"file reference", schema, `{$ref: "file:///etc/passwd"}`, 17, "nothing is fetched"},
+		{"recursive schema", schema, `{$defs: {a: {items: {$ref: "#/$defs/a"}}}}`, 17, "refers to itself"},
+		{"unchecked format", schema, "{format: email}", 17, "write a pattern"},
+		{"Unicode class in a schema", schema, `{pattern: '\p{L}'}`, 17, "list the characters"},
+		{"rule's else inside the schema", schema, "{type: string, else: reject}", 17, "indent it"},
+		{"deadline with a rule's name", "left-open", "count", 20, "is taken"},
+		{"within alone", "    while: status == \"ajar\"\n", "", 20, `"within" and "while"`},
+		{"duration in words", "5m", "5 minutes", 22, "15m"},
+		{"payload in a deadline", "payload: opened", "payload: value", 25, "no message is at hand"},
+		{"payload in a deadline through let", `while: status == "ajar"`, "while: open", 21, "in open: value cannot be used"},
+		{"emitting on its own topics", "alerts/{door}", "doors/{door}", 3, "only contract doors may publish"},
+		{"emitting anywhere", "alerts/{door}", "'{door}/alert'", 24, "fixed level"},
+		{"emitting into the ledger's topics", "alerts/{door}", "$ledger/flagged/{door}", 24, "broker's own"},
+		{"misspelt level", "alerts/{door}", "alerts/{dor}", 24, `did you mean "door"?`},
+	} {
+		t.Run(c.name, func(t *testing.T) { expectMistake(t, strings.Replace(stateful, c.old, c.new, 1), c.line, c.advice) })
 	}
 }
 

@@ -51,7 +51,7 @@ func (f *file) load(source []byte) (*yaml.Node, error) {
 	roots, err := decode(f.lines)
 	switch {
 	case err != nil:
-		return nil, f.errorf(f.lineOf(err), `not valid YAML: %s; check the indentation and the gap after each colon (plain spaces only), and if a value contains ": " or starts with # ! * [ or ", %s`,
+		return nil, f.errorf(f.lineOf(err), `not valid YAML: %s; check the indentation and the gap after each colon (plain spaces only), and if a value contains ": " or starts with # ! * [ or ", or has {…} between brackets, %s`,
 			errorPrefix.ReplaceAllString(err.Error(), ""), quotingAdvice)
 	case len(roots) == 0:
 		return nil, f.errorf(1, "the file is empty; a contract needs name, topics and rules")
@@ -191,4 +191,30 @@ func distinctList[T any](f *file, n *yaml.Node, key string, limit int, read func
 		firstLine[name] = child.Line
 	}
 	return items, nil
+}
+
+// eachPair visits a mapping whose keys the author chooses.
+func (f *file) eachPair(n *yaml.Node, key string, visit func(name, value *yaml.Node) error) error {
+	if n.Kind != yaml.MappingNode || len(n.Content) == 0 {
+		return f.errorf(n.Line, `%s takes names with values, each written as "name: value" on a line of its own`, key)
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, err := f.text(pair[0], "a name")
+		switch {
+		case err != nil:
+			return err
+		case seen[name]:
+			return f.errorf(pair[0].Line, "%s has %q twice; remove one", key, name)
+		case len(seen) == maxNames:
+			return f.errorf(pair[0].Line, "%s has over %d names; split the contract", key, maxNames)
+		case isAbsent(pair[1]) && pair[1].Style == 0 && n.Style == yaml.FlowStyle:
+			return f.errorf(pair[0].Line, "%q has no value; between braces a comma ends a value, so write each name on a line of its own", name)
+		}
+		seen[name] = true
+		if err := visit(pair[0], pair[1]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // MaxUserProperties bounds the user properties of one message.
-const MaxUserProperties = 1024
+const MaxUserProperties = 128
 
 // Body is the part of a record that is committed to under a salt.
 type Body struct {
@@ -60,6 +60,12 @@ func (b *Body) Append(buf []byte) []byte {
 		buf = b.Properties.Append(buf)
 	}
 	return wire.AppendBytes(buf, b.Payload)
+}
+
+// Clone returns a copy that shares no memory with b.
+func (b *Body) Clone() (clone Body) {
+	clone.Read(wire.NewReader(b.Append(nil)))
+	return clone
 }
 
 // Read reads what Append wrote.

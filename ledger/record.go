@@ -76,9 +76,14 @@ const (
 	KindPublish  Kind = 2
 	KindWill     Kind = 3
 	KindContract Kind = 4 // a contract comes into force; its payload is the source
+	KindEmit     Kind = 5 // a message from the contract that its check names
+	KindDeadline Kind = 6 // a contract's deadline passed; its check names the deadline
 )
 
-var kindNames = names[Kind]{KindGenesis: "genesis", KindPublish: "publish", KindWill: "will", KindContract: "contract"}
+var kindNames = names[Kind]{
+	KindGenesis: "genesis", KindPublish: "publish", KindWill: "will", KindContract: "contract",
+	KindEmit: "emit", KindDeadline: "deadline",
+}
 
 func (k Kind) String() string { return kindNames.of(k) }
 
@@ -92,4 +97,5 @@ func (k *Kind) UnmarshalText(text []byte) error { return kindNames.parse(k, text
 const (
 	GenesisTopic        = "$ledger/genesis"
 	ContractTopicPrefix = "$ledger/contracts/"
+	MissedTopicPrefix   = "$ledger/missed/" // then the topic of the last message that the deadline waited after
 )

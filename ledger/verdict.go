@@ -38,9 +38,13 @@ const (
 	NotEvaluable Reason = 2 // a field is missing, a type is wrong, or the like
 	BadPayload   Reason = 3 // the payload has no single safe reading
 	TooCostly    Reason = 4 // the rule ran past its bound on work
+	Missed       Reason = 5 // the deadline passed
+	Reserved     Reason = 6 // only the rule's contract may publish on the topic
 )
 
-var reasonNames = names[Reason]{Unmet: "unmet", NotEvaluable: "not-evaluable", BadPayload: "bad-payload", TooCostly: "too-costly"}
+var reasonNames = names[Reason]{
+	Unmet: "unmet", NotEvaluable: "not-evaluable", BadPayload: "bad-payload", TooCostly: "too-costly", Missed: "missed", Reserved: "reserved",
+}
 
 func (r Reason) String() string { return reasonNames.of(r) }
 

@@ -9,10 +9,14 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/net/netutil"
 
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/rpc"
 )
+
+// maxHTTPConnections is the room beyond that for WebSocket clients. Past it, new connections wait.
+const maxHTTPConnections = 4096
 
 func (n *Node) serveHTTP(listener net.Listener) {
 	calls := rpc.NewHandler(rpc.Config{
@@ -36,6 +40,7 @@ func (n *Node) serveHTTP(listener net.Listener) {
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: zap.NewStdLog(n.logger),
 	}
+	listener = netutil.LimitListener(listener, n.home.Config.MQTT.MaxConnections+maxHTTPConnections)
 	go func() { _ = server.Serve(listener) }() // it retries what can pass, and else ends only when it is closed
 	n.onStop(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

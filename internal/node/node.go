@@ -18,7 +18,9 @@ import (
 
 	"github.com/sealmq/sealmq/abci"
 	"github.com/sealmq/sealmq/broker"
+	"github.com/sealmq/sealmq/contracts/notary"
 	"github.com/sealmq/sealmq/internal/consensus"
+	"github.com/sealmq/sealmq/internal/consensus/durable"
 	"github.com/sealmq/sealmq/internal/outbox"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger/store"
@@ -79,7 +81,7 @@ func (n *Node) start() (err error) {
 		Node: home.Self.Name, Member: home.Self.Member, Chain: n.outbox, Log: n.store, Logger: n.logger,
 		MaxPacketBytes: home.Config.MQTT.MaxPacketBytes, MaxConnections: home.Config.MQTT.MaxConnections, MaxKeepAlive: home.Config.MQTT.MaxKeepAlive,
 	})
-	if err := n.app.Retained(n.broker.RestoreRetained); err != nil {
+	if err := notary.Retained(n.store, n.broker.RestoreRetained); err != nil {
 		return err
 	}
 	n.spawn(n.broker.Run) // before consensus, which replays blocks through it
@@ -104,7 +106,7 @@ func (n *Node) start() (err error) {
 
 // lock keeps a second process off the data, where it could make the validator sign twice.
 func (n *Node) lock(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), durable.SyncDir(n.home.Dir)); err != nil {
 		return err
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))

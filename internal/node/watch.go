@@ -19,6 +19,8 @@ const (
 	// shedAfter, so that the node has closed its clients before their wills fire.
 	deadAfter      = shedAfter + 5*time.Second
 	reportInterval = 10 * time.Second
+	// settleTime is how long a node that was cut off gets to hear from every peer again before it reports any.
+	settleTime = 15 * time.Second
 )
 
 // Health returns nil while the node is caught up, in touch with a quorum and able to commit, and else the cause.
@@ -42,7 +44,7 @@ func (n *Node) Health() error {
 func (n *Node) watch(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	lastHealthy, warned := time.Now(), false
+	lastHealthy, lastUnwell, warned := time.Now(), time.Now(), false
 	reported := map[string]time.Time{}
 	for {
 		select {
@@ -51,6 +53,9 @@ func (n *Node) watch(ctx context.Context) {
 		case <-ticker.C:
 		}
 		fault := n.Health()
+		if fault != nil || time.Since(lastHealthy) > settleTime { // the process itself may have been paused
+			lastUnwell = time.Now()
+		}
 		switch unwell := time.Since(lastHealthy); {
 		case n.draining.Load():
 		case fault == nil:
@@ -58,7 +63,9 @@ func (n *Node) watch(ctx context.Context) {
 				n.logger.Info("the node can commit again")
 			}
 			lastHealthy, warned = time.Now(), false
-			n.reportSilent(reported)
+			if time.Since(lastUnwell) > settleTime {
+				n.reportSilent(reported)
+			}
 		case unwell > shedAfter:
 			n.broker.Shed(time.Now().Add(-shedAfter))
 		case unwell > 3*time.Second && !warned:

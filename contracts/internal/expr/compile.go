@@ -24,6 +24,9 @@ func constant(v value.Value) node {
 	return node{v.Kind(), func(*Machine) value.Value { return v }}
 }
 
+// maxNodes bounds an expression, and with it the work outside loops.
+const maxNodes = 4096
+
 type compiler struct {
 	positions *ast.SourceInfo
 	variables []Variable
@@ -31,6 +34,8 @@ type compiler struct {
 	loopNames []string // of the enclosing loops, innermost last
 	nodes     int      // compiled so far
 	constants value.Store
+	// dataLoop is the item name of the innermost loop whose length depends on the message, if there is one.
+	dataLoop *string
 }
 
 func (c *compiler) errorf(at ast.Expr, format string, args ...any) error {
@@ -38,7 +43,9 @@ func (c *compiler) errorf(at ast.Expr, format string, args ...any) error {
 }
 
 func (c *compiler) compile(e ast.Expr) (node, error) {
-	c.nodes++
+	if c.nodes++; c.nodes > maxNodes {
+		return node{}, c.errorf(e, "with its names from let written out, it has over %d parts; simplify it", maxNodes)
+	}
 	switch e.Kind() {
 	case ast.LiteralKind:
 		return c.literal(e)
@@ -109,8 +116,7 @@ func (c *compiler) name(e ast.Expr) (node, error) {
 		return node{value.Any, func(m *Machine) value.Value { return m.loopItems[depth] }}, nil
 	}
 	if index := c.variableIndex(name); index >= 0 {
-		c.reads[index] = true
-		return node{c.variables[index].Kinds, func(m *Machine) value.Value { return m.inputs.Variable(index) }}, nil
+		return c.variable(e, index)
 	}
 	for _, k := range kindNames {
 		if k.identifier == name {
@@ -125,9 +131,30 @@ func (c *compiler) name(e ast.Expr) (node, error) {
 	}
 	known := slices.Clone(c.loopNames)
 	for _, v := range c.variables {
-		known = append(known, v.Name)
+		if v.Unavailable == "" {
+			known = append(known, v.Name)
+		}
 	}
 	return node{}, c.errorf(e, "unknown variable %q; %s (a field is written value.%[1]s, and text %[1]q)", name, suggest.Among(name, known))
+}
+
+func (c *compiler) variable(e ast.Expr, index int) (node, error) {
+	v := c.variables[index]
+	if v.Unavailable != "" {
+		return node{}, c.errorf(e, "%s cannot be used here: %s", v.Name, v.Unavailable)
+	}
+	if v.Means == nil {
+		c.reads[index] = true
+		return node{v.Kinds, func(m *Machine) value.Value { return m.inputs.Variable(index) }}, nil
+	}
+	// It is compiled anew, so that its work counts here. The loops around it keep their depth and hide their names.
+	outer := c.loopNames
+	c.loopNames = make([]string, len(outer))
+	n, err := c.compile(v.Means.tree.Expr())
+	if c.loopNames = outer; err != nil {
+		return node{}, c.errorf(e, "in %s: %v", v.Name, err)
+	}
+	return n, nil
 }
 
 func (c *compiler) variableIndex(name string) int {

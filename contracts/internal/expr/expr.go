@@ -8,6 +8,9 @@ package expr
 
 import (
 	"fmt"
+	"slices"
+
+	"cel.dev/cel-go/common/ast"
 
 	"github.com/sealmq/sealmq/contracts/internal/value"
 	"github.com/sealmq/sealmq/ledger"
@@ -17,6 +20,10 @@ import (
 type Variable struct {
 	Name  string
 	Kinds value.Kind
+	// Means, if set, is evaluated wherever the name stands.
+	Means *Program
+	// Unavailable, if set, says why the name cannot be used here.
+	Unavailable string
 }
 
 // Inputs supplies variables, by their position in the list given to Compile.
@@ -33,54 +40,66 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Program is a compiled condition. It is immutable.
+// Program is a compiled expression. It is immutable.
 type Program struct {
-	root  node
-	reads []bool
+	Source string
+	tree   *ast.AST
+	root   node
+	nodes  int
+	reads  []bool
 }
 
 // Compile checks that source is a condition over variables. Its errors are of type *Error.
 func Compile(source string, variables []Variable) (*Program, error) {
+	return CompileAs(source, variables, value.Bool)
+}
+
+// CompileAs is Compile for an expression that must be able to give one of kinds.
+func CompileAs(source string, variables []Variable, kinds value.Kind) (*Program, error) {
 	tree, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
 	c := compiler{positions: tree.SourceInfo(), variables: variables, reads: make([]bool, len(variables))}
 	root, err := c.compile(tree.Expr())
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if root.kinds&value.Bool == 0 {
+	case root.kinds&kinds != 0:
+		return &Program{source, tree, root, c.nodes, c.reads}, nil
+	case kinds == value.Bool:
 		return nil, &Error{1, fmt.Sprintf("it gives %s, not true or false; compare it with something, as in value <= 8", describe(root.kinds))}
 	}
-	return &Program{root, c.reads}, nil
+	return nil, &Error{1, fmt.Sprintf("it gives %s, and must give %s", describe(root.kinds), describe(kinds))}
 }
 
+// IsConstant reports whether the program mentions no variable.
+func (p *Program) IsConstant() bool { return !slices.Contains(p.reads, true) }
+
 // Reads reports whether the program mentions a variable.
-func (p *Program) Reads(variable int) bool { return p.reads[variable] }
+func (p *Program) Reads(variable int) bool { return variable < len(p.reads) && p.reads[variable] }
 
 // Machine is the working memory of an evaluation. The zero Machine is ready to use.
 type Machine struct {
+	// Work adds up the steps of all evaluations, with each expression's own size.
+	Work uint64
+
 	inputs    Inputs
 	stepsLeft int
 	store     value.Store
 	loopItems [maxLoopDepth]value.Value
 }
 
-// Check evaluates p within a budget of steps, and says why it does not hold.
-func (m *Machine) Check(p *Program, inputs Inputs, steps int) (reason ledger.Reason, holds bool) {
+// Eval evaluates p within a budget of steps. The result is valid until the machine's next evaluation.
+func (m *Machine) Eval(p *Program, inputs Inputs, steps int) value.Value {
 	m.inputs, m.stepsLeft = inputs, steps
 	m.store.Reset()
-	switch result := p.root.eval(m); {
-	case m.stepsLeft < 0:
-		return ledger.TooCostly, false
-	case result.Is(true):
-		return 0, true
-	case result.Is(false):
-		return ledger.Unmet, false
-	default:
-		return unusable(result).Reason(), false
+	result := p.root.eval(m)
+	m.Work += uint64(p.nodes + steps - max(m.stepsLeft, 0))
+	if m.stepsLeft < 0 {
+		return tooCostly()
 	}
+	return result
 }
 
 // unusable is the result of an operation that cannot take v.

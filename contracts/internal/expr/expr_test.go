@@ -61,7 +61,7 @@ func TestAgreesWithTheReferenceInterpreter(t *testing.T) {
 	seen := map[ledger.Reason]int{}
 	for range 1500 {
 		source := generate(random, "B", 3)
-		program, err := Compile(source, []Variable{{"v", value.JSON}})
+		program, err := Compile(source, []Variable{{Name: "v", Kinds: value.JSON}})
 		if err != nil {
 			continue // a loop reuses a name
 		}
@@ -80,7 +80,13 @@ func TestAgreesWithTheReferenceInterpreter(t *testing.T) {
 		case types.False:
 			want = ledger.Unmet
 		}
-		if got, _ := machine.Check(program, input, 10_000); got != want {
+		result, got := machine.Eval(program, input, 10_000), ledger.NotEvaluable
+		if result.Is(true) {
+			got = 0
+		} else if result.Is(false) {
+			got = ledger.Unmet
+		}
+		if got != want {
 			t.Errorf("%s: got %v, want %v (0 is a pass)", source, got, want)
 		}
 		seen[want]++

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sealmq/sealmq/contracts/internal/value"
@@ -15,6 +16,13 @@ var functions = map[string][]overload{
 	"ceil":  {numeric((*value.Store).Ceil)},
 	"floor": {numeric((*value.Store).Floor)},
 	"round": {numeric((*value.Store).Round)},
+	"min":   extreme(-1),
+	"max":   extreme(1),
+
+	"seconds": {lengthIn(time.Second)},
+	"minutes": {lengthIn(time.Minute)},
+	"hours":   {lengthIn(time.Hour)},
+	"days":    {lengthIn(24 * time.Hour)},
 
 	"contains":   {textTest(bytes.Contains)},
 	"startsWith": {textTest(bytes.HasPrefix)},
@@ -26,7 +34,7 @@ var functions = map[string][]overload{
 
 	"double":    {unary(value.Number|value.Text, value.Number, toNumber)},
 	"int":       {unary(value.Number|value.Text|value.Time, value.Number, toWhole)},
-	"string":    {unary(value.Number|value.Text|value.Bool, value.Text, toText)},
+	"string":    {unary(value.Scalar&^value.Null, value.Text, toText)},
 	"timestamp": {unary(value.Number|value.Text, value.Time, toTime)},
 	"duration":  {unary(value.Text, value.Duration, toDuration)},
 }
@@ -97,14 +105,6 @@ func toWhole(m *Machine, x value.Value) value.Value {
 }
 
 func toText(m *Machine, x value.Value) value.Value {
-	switch {
-	case x.Is(true):
-		return m.store.String("true")
-	case x.Is(false):
-		return m.store.String("false")
-	case x.Kind() == value.Number:
-		m.spend(conversionSteps)
-		return m.store.FormatNumber(x)
-	}
-	return x
+	m.spend(conversionSteps)
+	return m.store.Spell(x)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 
 	"github.com/sealmq/sealmq/contracts/internal/value"
 )
@@ -46,10 +47,18 @@ func (c *compiler) loop(e ast.Expr, name string, kind loopKind, args []ast.Expr)
 	if err != nil {
 		return node{}, err
 	}
+	outer := c.dataLoop
+	if args[0].Kind() != ast.ListKind {
+		if outer != nil && (!slices.Contains(c.loopNames, *outer) || !isPartOf(args[0], *outer)) {
+			return node{}, c.errorf(e, "a loop within a loop may go only through a part of the outer item, as in value.all(e, e.list.all(x, x > 0)), "+
+				"or through a list that is written out; else its work could grow with the square of the payload")
+		}
+		c.dataLoop = &itemName
+	}
 	nodesBefore := c.nodes
 	c.loopNames = append(c.loopNames, itemName)
 	l.body, err = c.compileAs(args[2], kind.body, "the condition of "+name)
-	c.loopNames, l.steps = c.loopNames[:l.depth], c.nodes-nodesBefore
+	c.loopNames, c.dataLoop, l.steps = c.loopNames[:l.depth], outer, c.nodes-nodesBefore
 	return node{kind.result, func(m *Machine) value.Value {
 		over := source.eval(m)
 		if over.Kind()&(value.List|value.Object) == 0 {
@@ -57,6 +66,21 @@ func (c *compiler) loop(e ast.Expr, name string, kind loopKind, args []ast.Expr)
 		}
 		return kind.run(m, l, over)
 	}}, err
+}
+
+// isPartOf reports whether e starts from a loop's item, or looks it up, as value[key] does.
+func isPartOf(e ast.Expr, item string) bool {
+	switch e.Kind() {
+	case ast.SelectKind:
+		return isPartOf(e.AsSelect().Operand(), item)
+	case ast.CallKind:
+		call := e.AsCall()
+		if call.IsMemberFunction() {
+			return isPartOf(call.Target(), item)
+		}
+		return call.FunctionName() == operators.Index && (isPartOf(call.Args()[0], item) || call.Args()[1].AsIdent() == item)
+	}
+	return e.AsIdent() == item
 }
 
 // turn evaluates the body for item i.

@@ -21,10 +21,17 @@ var operatorOverloads = map[string][]overload{
 	operators.Greater:       comparison(1, 1),
 	operators.GreaterEquals: comparison(0, 1),
 
-	operators.Negate:   {numeric((*value.Store).Negate)},
-	operators.Multiply: {arithmetic((*value.Store).Product)},
-	operators.Divide:   {arithmetic((*value.Store).Quotient)},
-	operators.Modulo:   {arithmetic((*value.Store).Remainder)},
+	operators.Negate: {numeric((*value.Store).Negate)},
+	operators.Multiply: {
+		arithmetic((*value.Store).Product),
+		{value.Duration, value.Number, value.Duration, scaleDuration((*value.Store).Product)},
+		{value.Number, value.Duration, value.Duration, func(m *Machine, x, y value.Value) value.Value { return scaleDuration((*value.Store).Product)(m, y, x) }},
+	},
+	operators.Divide: {
+		arithmetic((*value.Store).Quotient),
+		{value.Duration, value.Number, value.Duration, scaleDuration((*value.Store).Quotient)},
+	},
+	operators.Modulo: {arithmetic((*value.Store).Remainder)},
 	operators.Add: {
 		arithmetic((*value.Store).Sum),
 		{value.Text, value.Text, value.Text, joinTexts},
@@ -87,6 +94,21 @@ func comparison(low, high int) []overload {
 		of(value.Time, func(x, y value.Value) int { return x.Time().Compare(y.Time()) }),
 		of(value.Duration, func(x, y value.Value) int { return cmp.Compare(x.Duration(), y.Duration()) }),
 	}
+}
+
+// extreme gives the second of two values if it lies on the given side (-1 or 1) of the first, and else the first.
+func extreme(side int) []overload {
+	overloads := comparison(side, side)
+	for i, beyond := range overloads {
+		overloads[i].result = beyond.x
+		overloads[i].apply = func(m *Machine, x, y value.Value) value.Value {
+			if beyond.apply(m, y, x).Is(true) {
+				return y
+			}
+			return x
+		}
+	}
+	return overloads
 }
 
 // equal is false for values of different kinds, as in CEL.

@@ -57,14 +57,15 @@ func (c *compiler) overloaded(e ast.Expr, name string, args []ast.Expr) (node, e
 			describe(operands[0].kinds), describe(operands[1].kinds))
 	}
 	n := node{kinds, dispatch(fitting, operands)}
-	if len(args) == 1 && args[0].Kind() == ast.LiteralKind && c.fails(n) {
+	if len(args) != 1 || args[0].Kind() != ast.LiteralKind {
+		return n, nil
+	}
+	result := n.eval(&Machine{stepsLeft: 2 * maxSourceBytes})
+	if result.Failed() {
 		return node{}, c.errorf(e, `%s cannot read this; it takes text as in double("2.5"), duration("1h30m") and timestamp("2026-03-01T08:15:00Z")`, name)
 	}
-	return n, nil
+	return constant(result), nil
 }
-
-// fails evaluates a node that reads no variable.
-func (c *compiler) fails(n node) bool { return n.eval(&Machine{stepsLeft: maxSourceBytes}).Failed() }
 
 func dispatch(overloads []overload, operands []node) func(*Machine) value.Value {
 	first := operands[0].eval

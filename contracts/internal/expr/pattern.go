@@ -25,13 +25,9 @@ func (c *compiler) matches(e ast.Expr, args []ast.Expr) (node, error) {
 	if !literal {
 		return node{}, c.errorf(e, `matches needs a pattern written out in quotes, as in value.matches("^[A-Z]+$")`)
 	}
-	size, err := patternSize(source)
+	pattern, size, err := CompilePattern(source)
 	if err != nil {
 		return node{}, c.errorf(e, "%v", err)
-	}
-	pattern, err := regexp.Compile(source)
-	if err != nil {
-		return node{}, c.errorf(e, "%v; patterns use RE2 syntax", err)
 	}
 	subject, err := c.compileAs(args[0], value.Text, "what matches searches")
 	return node{value.Bool, func(m *Machine) value.Value {
@@ -44,6 +40,17 @@ func (c *compiler) matches(e ast.Expr, args []ast.Expr) (node, error) {
 		}
 		return value.OfBool(pattern.Match(text.Bytes()))
 	}}, err
+}
+
+// CompilePattern compiles a pattern that matches alike on every machine. Its size measures the work of matching.
+func CompilePattern(source string) (pattern *regexp.Regexp, size int, err error) {
+	if size, err = patternSize(source); err != nil {
+		return nil, 0, err
+	}
+	if pattern, err = regexp.Compile(source); err != nil {
+		return nil, 0, fmt.Errorf("%w; patterns use RE2 syntax", err)
+	}
+	return pattern, size, nil
 }
 
 // patternSize bounds the length of a pattern with its counted repeats written

@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 	"regexp"
+	"strconv"
 	"time"
 
 	"cel.dev/cel-go/common/ast"
@@ -22,7 +23,7 @@ const offsetSyntax = `[+-]([01]\d|2[0-3]):[0-5]\d`
 var (
 	timeSyntax     = regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|` + offsetSyntax + `)$`)
 	zoneSyntax     = regexp.MustCompile(`^` + offsetSyntax + `$`)
-	durationSyntax = regexp.MustCompile(`^-?(\d+(\.\d{1,3})?(h|m|s|ms|us)|\d+ns)+$`)
+	durationSyntax = regexp.MustCompile(`^(-?)(?:(\d{1,5})d)?((?:\d+(?:\.\d{1,3})?(?:h|m|s|ms|us)|\d+ns)*)$`)
 )
 
 // timeParts count as CEL does: months, days of the month and of the year from 0, and Sunday is 0.
@@ -71,14 +72,17 @@ func toTime(m *Machine, x value.Value) value.Value {
 	if x.Kind() == value.Number {
 		return timeFromSeconds(&m.store, x)
 	}
-	if !timeSyntax.Match(x.Bytes()) {
-		return notEvaluable()
-	}
-	t, err := time.ParseInLocation(time.RFC3339, string(x.Bytes()), time.UTC)
-	if err != nil {
+	t, ok := ParseTime(string(x.Bytes()))
+	if !ok {
 		return notEvaluable()
 	}
 	return timeInRange(t)
+}
+
+// ParseTime reads RFC 3339 text.
+func ParseTime(text string) (time.Time, bool) {
+	t, err := time.ParseInLocation(time.RFC3339, text, time.UTC)
+	return t, err == nil && timeSyntax.MatchString(text)
 }
 
 func timeFromSeconds(s *value.Store, x value.Value) value.Value {
@@ -105,16 +109,53 @@ func timeInRange(t time.Time) value.Value {
 	return value.OfTime(t)
 }
 
-// toDuration allows three decimals, which time.ParseDuration's floats scale exactly.
-func toDuration(m *Machine, x value.Value) value.Value {
-	if !m.spend(conversionSteps+x.Len()) || !durationSyntax.Match(x.Bytes()) {
-		return notEvaluable()
+// ParseDuration reads text such as 90s, 1h30m or 2d12h. It allows three decimals, which time.ParseDuration's floats scale exactly.
+func ParseDuration(text string) (time.Duration, bool) {
+	parts := durationSyntax.FindStringSubmatch(text)
+	if parts == nil || parts[2]+parts[3] == "" {
+		return 0, false
 	}
-	d, err := time.ParseDuration(string(x.Bytes()))
-	if err != nil {
+	days, _ := strconv.Atoi(parts[2]) // 0 if absent
+	d, err := time.ParseDuration(parts[1] + strconv.Itoa(24*days) + "h" + parts[3])
+	return d, err == nil
+}
+
+func toDuration(m *Machine, x value.Value) value.Value {
+	if !m.spend(conversionSteps + x.Len()) {
+		return tooCostly()
+	}
+	d, ok := ParseDuration(string(x.Bytes()))
+	if !ok {
 		return notEvaluable()
 	}
 	return durationInRange(d)
+}
+
+// lengthIn gives a duration as an exact number of units.
+func lengthIn(unit time.Duration) overload {
+	return unary(value.Duration, value.Number, func(m *Machine, d value.Value) value.Value {
+		// Cancelling first keeps sums of such numbers narrow.
+		n, per := int64(d.Duration()), int64(unit)
+		for n%1000 == 0 && per%1000 == 0 {
+			n, per = n/1000, per/1000
+		}
+		return m.store.Quotient(value.OfInt(n), value.OfInt(per))
+	})
+}
+
+// scaleDuration multiplies or divides a duration by a number, to the nanosecond.
+func scaleDuration(scale func(s *value.Store, x, y value.Value) value.Value) func(m *Machine, d, n value.Value) value.Value {
+	return func(m *Machine, d, n value.Value) value.Value {
+		scaled := scale(&m.store, value.OfInt(int64(d.Duration())), n)
+		if scaled.Failed() {
+			return scaled
+		}
+		nanoseconds, fits := m.store.Truncate(scaled).Int()
+		if !fits {
+			return notEvaluable()
+		}
+		return durationInRange(time.Duration(nanoseconds))
+	}
 }
 
 // durationInRange leaves out the two extremes, at which time.Time.Sub saturates.

@@ -94,7 +94,7 @@ func isNonFinite(text []byte) bool {
 }
 
 func (r *Reader) document(text []byte) Value {
-	// The decoder reads a bytes.Buffer in place. Repeated keys are found when they are sorted.
+	// The decoder reads a bytes.Buffer in place. Repeated keys are found when their object is closed.
 	r.input = *bytes.NewBuffer(text)
 	r.decoder.Reset(&r.input, jsontext.AllowDuplicateNames(true))
 	r.valuesLeft = maxValues

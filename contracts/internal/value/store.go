@@ -61,13 +61,24 @@ func (s *Store) CloseList(mark int) Value {
 	return Value{List, int64(start), int64(len(s.items)), s}
 }
 
+// smallObject is the most members that are quicker to search than to sort. They are sorted only if a rule walks them.
+const smallObject = 16
+
+func byKey(x, y Member) int { return bytes.Compare(x.Key.Bytes(), y.Key.Bytes()) }
+
 // closeObject refuses a repeated key, since readers disagree on which one counts.
 func (s *Store) closeObject(mark int) Value {
-	members := s.openMembers[mark:]
-	slices.SortFunc(members, func(x, y Member) int { return bytes.Compare(x.Key.Bytes(), y.Key.Bytes()) })
+	members, reach := s.openMembers[mark:], smallObject
+	if len(members) > smallObject {
+		slices.SortFunc(members, byKey)
+		reach = 1
+	}
 	for i := 1; i < len(members); i++ {
-		if bytes.Equal(members[i-1].Key.Bytes(), members[i].Key.Bytes()) {
-			return Failure(ledger.BadPayload)
+		key := &members[i].Key
+		for j := max(0, i-reach); j < i; j++ {
+			if other := &members[j].Key; other.Len() == key.Len() && bytes.Equal(other.Bytes(), key.Bytes()) {
+				return Failure(ledger.BadPayload)
+			}
 		}
 	}
 	start := len(s.members)

@@ -1,7 +1,7 @@
 // Package value holds the data that rules compute with, and reads it from payloads.
 //
 // Nothing here depends on the machine: numbers are exact fractions, never
-// floats, and an object keeps its members sorted by key.
+// floats, and an object shows its members sorted by key.
 package value
 
 import (
@@ -93,14 +93,28 @@ func (v Value) Slice(from, to int) Value {
 func (v Value) Items() []Value { return v.store.items[v.a:v.b] }
 
 // Members returns the fields of an Object, sorted by the bytes of their keys.
-func (v Value) Members() []Member { return v.store.members[v.a:v.b] }
+func (v Value) Members() []Member {
+	members := v.store.members[v.a:v.b]
+	if len(members) <= smallObject {
+		slices.SortFunc(members, byKey)
+	}
+	return members
+}
 
 // Len returns the bytes in a Text, the elements in a List or the fields in an Object.
 func (v Value) Len() int { return int(v.b - v.a) }
 
 // Field looks key up in an Object.
 func (v Value) Field(key []byte) (field Value, found bool) {
-	members := v.Members()
+	members := v.store.members[v.a:v.b]
+	if len(members) <= smallObject {
+		for i := range members {
+			if m := &members[i]; m.Key.Len() == len(key) && bytes.Equal(m.Key.Bytes(), key) {
+				return m.Value, true
+			}
+		}
+		return Failure(ledger.NotEvaluable), false
+	}
 	i, found := slices.BinarySearchFunc(members, key, func(m Member, key []byte) int {
 		return bytes.Compare(m.Key.Bytes(), key)
 	})
