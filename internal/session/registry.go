@@ -49,7 +49,9 @@ func (g *Registry) Apply(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.
 		outcome.Status = g.open(key, conn, e, salt)
 	case e.Kind == EventMark:
 	case s == nil:
-		outcome.Status = ledger.Stale
+		if outcome.Status = ledger.Stale; e.Kind == EventClose {
+			g.closeParting(key, conn, e.Close.DropWill)
+		}
 	default:
 		outcome.Status, outcome.Missing = g.change(s, e)
 	}
@@ -134,8 +136,12 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 	}
 	if s != nil && s.online {
 		g.tell(s, Change{Evicted: true}) // [MQTT-3.1.4-3]
-		if s.conn.Node != conn.Node && g.chain.InEpoch(s.conn) && !o.Force {
+		elsewhere := s.conn.Node != conn.Node && g.chain.InEpoch(s.conn)
+		if elsewhere && !o.Force {
 			return ledger.Busy
+		}
+		if elsewhere && s.will != nil && !o.Stored() && o.Will == nil {
+			g.setWillAside(s)
 		}
 		g.abandon(s)
 	}

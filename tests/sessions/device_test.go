@@ -59,9 +59,10 @@ func (d *device) step() packets.Packet {
 	switch p := packet.(type) {
 	case *packets.Publish:
 		d.accept(p)
-		if p.QoS == 1 {
+		switch p.QoS {
+		case 1:
 			d.Send(&packets.Puback{PacketID: p.PacketID})
-		} else if p.QoS == 2 {
+		case 2:
 			d.Send(&packets.Pubrec{PacketID: p.PacketID})
 		}
 	case *packets.Pubrel:

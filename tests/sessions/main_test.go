@@ -44,6 +44,7 @@ func testHealthyNetwork(t *testing.T) {
 	}{
 		{"backlog then live", testBacklogThenLive},
 		{"quick moves", testQuickMoves},
+		{"quick moves that drop the will", testMovesWithoutWill},
 		{"takeover", testTakeover},
 		{"takeover of a stuck connection", testStuckTakeover},
 		{"expiry and will delay", testTimers},

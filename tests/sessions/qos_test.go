@@ -83,9 +83,10 @@ func halfPublished(t *testing.T, nodes []*testnet.Node, hello *packets.Connect, 
 		d.Next()
 		x.last = nil
 	}
-	if steps == 3 {
+	switch steps {
+	case 3:
 		x.last = release
-	} else if steps == 4 {
+	case 4:
 		d.Send(release)
 		rawmqtt.Expect[*packets.Pubcomp](d.Client)
 	}

@@ -49,6 +49,21 @@ func testQuickMoves(t *testing.T, nodes []*testnet.Node) {
 	wills.expect("end")
 }
 
+// A clean session with no will is answered at once, so its claim can be ordered before the DISCONNECT.
+func testMovesWithoutWill(t *testing.T, nodes []*testnet.Node) {
+	wills := listen(t, nodes[0], "willless", 1)
+	move := func(from, to *testnet.Node, will string, farewell ...packets.Packet) {
+		hello := withWill(clean(), "willless", will)
+		connect(t, from, hello).Send(farewell...)
+		connect(t, to, rawmqtt.Hello(rawmqtt.V5, hello.ClientID)).Publish("sync", "", 1)
+	}
+	for i := range 12 {
+		move(nodes[i%4], nodes[(i+1+i/4)%4], "polite", &packets.Disconnect{})
+	}
+	move(nodes[0], nodes[1], "taken over")
+	wills.expectOnce(nodes[0], "willless", []string{"taken over"})
+}
+
 func testTakeover(t *testing.T, nodes []*testnet.Node) {
 	wills := listen(t, nodes[2], "takeover/will", 1)
 	for name, hello := range map[string]*packets.Connect{"clean": clean(), "persistent": persistent()} {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 
+	"github.com/sealmq/sealmq/ledger/rpc"
 	"github.com/sealmq/sealmq/tests/rawmqtt"
 	"github.com/sealmq/sealmq/tests/testnet"
 )
@@ -38,6 +39,8 @@ func testKilledNode(t *testing.T) {
 	patient := withWill(persistent(), "wills/patient", "patient")
 	patient.WillProperties.WillDelayInterval = new(uint32(3600))
 	mover := connect(t, victim, patient)
+	want = append(want, "superseded")
+	superseded := connect(t, victim, withWill(clean(), "wills/superseded", "superseded"))
 	g := group{t, "work", nodes[0]}
 	survivor := g.join(nodes[1], clean())
 	g.join(victim, clean())
@@ -47,6 +50,12 @@ func testKilledNode(t *testing.T) {
 	victim.Kill(t)
 	publish(t, nodes[0], g.name, 1, numbers(30, 60)...)
 	mover.resume(nodes[2])
+	connect(t, nodes[1], rawmqtt.Hello(rawmqtt.V5, superseded.hello.ClientID))
+	for _, d := range watchers {
+		if d.step(); string(d.inbox[0].Payload) != "superseded" {
+			t.Fatalf("got %v, want first the will of the client that came back", d.inbox[0])
+		}
+	}
 	for _, d := range watchers {
 		for len(d.inbox) < len(want) {
 			d.step()
@@ -85,7 +94,11 @@ func testPausedNode(t *testing.T) {
 			t.Fatalf("got %v, want the connection closed as unavailable", packet)
 		}
 	}
-	paused.WaitHealthy(t)
+	// It can look healthy before it has read that its epoch is closed. It can commit only in a new one.
+	testnet.Eventually(t, func() error {
+		_, err := paused.RPC.DeliverTransaction(t.Context(), rpc.Message{Topic: "sync"})
+		return err
+	})
 	d.resume(paused)
 	publish(t, paused, "data", 2, "after")
 	d.expect("meanwhile", "after")
