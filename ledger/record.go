@@ -47,6 +47,16 @@ func (h *Header) Append(b []byte) []byte {
 	return AppendChecks(b, h.Checks)
 }
 
+// ReadHeader reads what Header.Append wrote.
+func ReadHeader(r *wire.Reader) (h Header) {
+	if r.Byte() != Format {
+		r.Fail()
+	}
+	h.Kind, h.Verdict, h.Index, h.Height, h.Time = Kind(r.Byte()), Verdict(r.Byte()), r.Uint(), r.Uint(), ReadTime(r)
+	h.Node, h.Member, h.Topic, h.Seq, h.Replaces, h.Checks = r.Text(), r.Text(), r.Text(), r.Uint(), r.Uint(), ReadChecks(r)
+	return h
+}
+
 // Hasher hashes records through one reused buffer. The zero Hasher is ready.
 type Hasher struct{ buf []byte }
 
