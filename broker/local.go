@@ -16,7 +16,6 @@ import (
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/topic"
-	"github.com/sealmq/sealmq/ledger/wire"
 )
 
 const (
@@ -62,9 +61,8 @@ func recordWeight(r *ledger.Record) int {
 func localWeight(d *session.Delivery) int { return recordWeight(d.Record) }
 
 func localRecord(name string, body ledger.Body) *ledger.Record {
-	r := &ledger.Record{Header: ledger.Header{Topic: strings.Clone(name)}}
-	r.Read(wire.NewReader(body.Append(nil))) // a deep copy, since body may point into a read buffer
-	return r
+	// The copies are deep, since both may point into a read buffer.
+	return &ledger.Record{Header: ledger.Header{Topic: strings.Clone(name)}, Body: body.Clone()}
 }
 
 // publish delivers a client's message, then waits until its subscribers have room for more.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eclipse/paho.golang/packets"
 
+	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/tests/rawmqtt"
 )
 
@@ -118,7 +119,7 @@ func refusedPublishes(s *stage) {
 		"201 levels":               {deep("a", 201), nil, topicInvalid},
 		"response topic too deep":  {"a", &packets.Properties{ResponseTopic: deep("a", 201)}, topicInvalid},
 		"forged verdict":           {"a", &packets.Properties{User: []packets.User{{Key: "ledger.verdict", Value: "accepted"}}}, notAuthorized},
-		"too many user properties": {"a", &packets.Properties{User: make([]packets.User, 1025)}, quotaExceeded},
+		"too many user properties": {"a", &packets.Properties{User: make([]packets.User, ledger.MaxUserProperties+1)}, quotaExceeded},
 	} {
 		s.run(name, func(s *stage) {
 			c, p := s.publisher(), &packets.Publish{Topic: test.topic, Properties: test.properties}
@@ -176,7 +177,7 @@ func reasonStrings(s *stage) {
 func messageProperties() *packets.Properties {
 	return &packets.Properties{
 		PayloadFormat: new(byte(1)), ContentType: "text/plain", ResponseTopic: "réponse/1", CorrelationData: []byte{0, 0xFF},
-		User: append([]packets.User{{Key: "b", Value: "1"}, {Key: "a", Value: "2"}, {Key: "b", Value: "1"}}, make([]packets.User, 1021)...),
+		User: append([]packets.User{{Key: "b", Value: "1"}, {Key: "a", Value: "2"}, {Key: "b", Value: "1"}}, make([]packets.User, ledger.MaxUserProperties-3)...),
 	}
 }
 
