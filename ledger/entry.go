@@ -152,7 +152,7 @@ func (p *Properties) check() error {
 		return errors.New("the correlation data is too long")
 	}
 	if p.ContentType != nil {
-		faults = append(faults, topic.CheckText(*p.ContentType))
+		faults = append(faults, topic.CheckShown(*p.ContentType))
 	}
 	if p.ResponseTopic != nil {
 		faults = append(faults, topic.CheckName(*p.ResponseTopic))
@@ -161,7 +161,7 @@ func (p *Properties) check() error {
 		if user.IsReserved() {
 			return fmt.Errorf("user properties named %s* are set by the broker alone", ReservedPropertyPrefix)
 		}
-		if err := errors.Join(topic.CheckText(user.Name), topic.CheckText(user.Value)); err != nil {
+		if err := errors.Join(topic.CheckShown(user.Name), topic.CheckShown(user.Value)); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,7 @@ func TestCheckMessage(t *testing.T) {
 		{"system topic", "$ledger/genesis", Body{}, "belong to the broker"},
 		{"client id", "a", Body{Device: "\xff"}, "bad client id"},
 		{"payload format", "a", with(Properties{PayloadFormat: new(byte(2))}), "payload format"},
-		{"content type", "a", with(Properties{ContentType: new("\x00")}), "NUL"},
+		{"content type", "a", with(Properties{ContentType: new("\x00")}), "control character"},
 		{"response topic", "a", with(Properties{ResponseTopic: new("+")}), "wildcards"},
 		{"correlation data", "a", with(Properties{CorrelationData: new(largest[:65536])}), "too long"},
 		{"reserved property", "a", with(Properties{User: []UserProperty{{"ledger.index", "1"}}}), "broker alone"},

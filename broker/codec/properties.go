@@ -4,11 +4,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/topic"
 )
 
 // propertySet has a bit for each property identifier.
@@ -73,23 +73,14 @@ func checkMessageText(name string, p *packets.Properties) error {
 	if strings.ContainsAny(p.ResponseTopic, "+#") { // [MQTT-3.3.2-14]
 		return violation("a response topic cannot have wildcards")
 	}
-	disallowed := hasDisallowed(name) || hasDisallowed(p.ContentType) || hasDisallowed(p.ResponseTopic)
+	disallowed := topic.HasDisallowed(name) || topic.HasDisallowed(p.ContentType) || topic.HasDisallowed(p.ResponseTopic)
 	for _, user := range p.User {
-		disallowed = disallowed || hasDisallowed(user.Key) || hasDisallowed(user.Val)
+		disallowed = disallowed || topic.HasDisallowed(user.Key) || topic.HasDisallowed(user.Val)
 	}
 	if disallowed {
 		return malformed("a topic or property cannot have control characters or Unicode non-characters")
 	}
 	return nil
-}
-
-func hasDisallowed(text string) bool {
-	for _, c := range text {
-		if (c < ' ' || c > '~') && (unicode.IsControl(c) || unicode.Is(unicode.Noncharacter_Code_Point, c)) {
-			return true
-		}
-	}
-	return false
 }
 
 // messageProperties picks the properties that are passed on to subscribers.

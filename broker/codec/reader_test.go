@@ -12,6 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/topic"
 )
 
 func frame(first byte, body string) string {
@@ -162,7 +163,7 @@ func checkOutcome(t *testing.T, version byte, packet string) {
 				t.Fatalf("% x: accepted at QoS %d", packet, body.QoS)
 			}
 		}
-	case refused && bytes.IndexByte([]byte{0x81, 0x82, 0x84, 0x8C, 0x94, 0x95}, refusal.Code) >= 0 && !hasDisallowed(refusal.Text):
+	case refused && bytes.IndexByte([]byte{0x81, 0x82, 0x84, 0x8C, 0x94, 0x95}, refusal.Code) >= 0 && !topic.HasDisallowed(refusal.Text):
 	case !errors.Is(err, io.EOF):
 		t.Fatalf("% x: %#v", packet, err)
 	}

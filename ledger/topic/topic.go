@@ -29,6 +29,25 @@ func CheckText(s string) error {
 	return nil
 }
 
+// HasDisallowed reports whether text has a control character or a Unicode non-character.
+// A client may close its connection over one (MQTT 5, section 1.5.4), so no message may carry any.
+func HasDisallowed(text string) bool {
+	for _, c := range text {
+		if c < ' ' || (c > '~' && (c <= 0x9f || (0xfdd0 <= c && c <= 0xfdef) || c&0xfffe == 0xfffe)) {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckShown is CheckText for a string that subscribers are sent.
+func CheckShown(s string) error {
+	if HasDisallowed(s) {
+		return errors.New("it contains a control character or a Unicode non-character")
+	}
+	return CheckText(s)
+}
+
 func checkLevels(s string) error {
 	if s == "" {
 		return errors.New("it is empty")
@@ -36,7 +55,7 @@ func checkLevels(s string) error {
 	if len(s) >= MaxLevels && strings.Count(s, "/") >= MaxLevels {
 		return fmt.Errorf("it has more than %d levels", MaxLevels)
 	}
-	return CheckText(s)
+	return CheckShown(s)
 }
 
 // CheckName reports why name is not a topic that a message can have.
