@@ -20,7 +20,8 @@ const maxHTTPConnections = 4096
 
 func (n *Node) serveHTTP(listener net.Listener) {
 	calls := rpc.NewHandler(rpc.Config{
-		ChainID: n.home.Genesis.ChainID(), Ledger: n.store, Publisher: n, MaxPayloadBytes: n.home.Config.MQTT.MaxPacketBytes,
+		ChainID: n.home.Genesis.ChainID(), Node: n.home.Self.Name, Ledger: n.store, Network: n, Publisher: n, Contracts: n.app,
+		MaxPayloadBytes: n.home.Config.MQTT.MaxPacketBytes,
 	})
 	mux := http.NewServeMux()
 	mux.Handle("/rpc", calls)
@@ -34,7 +35,7 @@ func (n *Node) serveHTTP(listener net.Listener) {
 		fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, "sealmq %s\n\nGET /healthz\nGET /rpc/GetCurrentBlockHeight\nGET /rpc/GetBlock?height=1\nPOST /rpc\nMQTT over WebSocket at /mqtt\n", n.home.Self.Name)
+		fmt.Fprintf(w, "sealmq %s\n\nGET /healthz\nGET /rpc/GetCurrentBlockHeight\nGET /rpc/GetBlock?height=1\nGET /rpc/GetContracts\nPOST /rpc\nMQTT over WebSocket at /mqtt\n", n.home.Self.Name)
 	})
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sealmq/sealmq/ledger/proof"
 )
 
 const (
@@ -42,20 +46,106 @@ func NewClient(nodeURL string) (*Client, error) {
 
 // GetCurrentBlockHeight describes the node's newest block.
 func (c *Client) GetCurrentBlockHeight(ctx context.Context) (*Head, error) {
-	return call[Head](ctx, c, methodHeight, struct{}{})
+	return heightMethod.call(ctx, c, none{})
+}
+
+// GetStatus says how the node stands with the others.
+func (c *Client) GetStatus(ctx context.Context) (*Status, error) {
+	return statusMethod.call(ctx, c, none{})
 }
 
 // GetBlock returns a block with all of its records.
 func (c *Client) GetBlock(ctx context.Context, height uint64) (*Block, error) {
-	return call[Block](ctx, c, methodBlock, map[string]uint64{"height": height})
+	return blockMethod.call(ctx, c, blockParams{height})
 }
 
 // DeliverTransaction publishes msg and returns its committed record, whatever the verdict.
 func (c *Client) DeliverTransaction(ctx context.Context, msg Message) (*Record, error) {
-	return call[Record](ctx, c, methodDeliver, msg)
+	return deliverMethod.call(ctx, c, msg)
 }
 
-func call[Result, Params any](ctx context.Context, c *Client, method string, params Params) (*Result, error) {
+// GetContracts returns every version of the named contract, or with no name of every contract.
+func (c *Client) GetContracts(ctx context.Context, name string) (*ContractList, error) {
+	return contractsMethod.call(ctx, c, contractsParams{name})
+}
+
+// GetContractState returns what a contract keeps for one key, or for a page of keys.
+func (c *Client) GetContractState(ctx context.Context, q StateQuery) (*StatePage, error) {
+	return contractStateMethod.call(ctx, c, q)
+}
+
+// GetRecord returns one record, on the node's word alone.
+func (c *Client) GetRecord(ctx context.Context, index uint64) (*Record, error) {
+	return recordMethod.call(ctx, c, indexParams{index})
+}
+
+// QueryRecords returns one page of the records that match, on the node's word alone.
+func (c *Client) QueryRecords(ctx context.Context, q Query) (*Page, error) {
+	return queryMethod.call(ctx, c, q)
+}
+
+// Records yields every record that matches, fetching pages as it goes. It ends after an error.
+func (c *Client) Records(ctx context.Context, q Query) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for {
+			page, err := c.QueryRecords(ctx, q)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, record := range page.Records {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if q.Cursor = page.Next; q.Cursor == nil {
+				return
+			}
+		}
+	}
+}
+
+// GetIndexAt returns the index of the first record at or after t, or the log's size.
+func (c *Client) GetIndexAt(ctx context.Context, t time.Time) (uint64, error) {
+	found, err := indexAtMethod.call(ctx, c, timeParams{t})
+	if err != nil {
+		return 0, err
+	}
+	return found.Index, nil
+}
+
+// GetCheckpoint returns a checkpoint of all that is committed or, without a quorum to sign one, the newest there is.
+func (c *Client) GetCheckpoint(ctx context.Context) (*proof.Checkpoint, error) {
+	return checkpointMethod.call(ctx, c, none{})
+}
+
+// GetProof returns all that is needed, beside the genesis file, to verify one record.
+func (c *Client) GetProof(ctx context.Context, index uint64) (*proof.Proof, error) {
+	return proofMethod.call(ctx, c, indexParams{index})
+}
+
+// GetInclusions returns records with their paths in the log of the given size: at least the first, and at most MaxInclusions.
+func (c *Client) GetInclusions(ctx context.Context, indexes []uint64, size uint64) ([]proof.Inclusion, error) {
+	found, err := inclusionsMethod.call(ctx, c, inclusionsParams{indexes, size})
+	if err != nil {
+		return nil, err
+	}
+	return found.Records, nil
+}
+
+// GetConsistencyProof shows that the log of size to extends that of size from.
+func (c *Client) GetConsistencyProof(ctx context.Context, from, to uint64) (*proof.Consistency, error) {
+	return consistencyMethod.call(ctx, c, consistencyParams{from, to})
+}
+
+// GetStretch returns a first part of the records [from, until) in the log of the given size.
+// Unless filter is empty, only those whose topics it covers come with their bodies.
+func (c *Client) GetStretch(ctx context.Context, from, until, size uint64, filter string) (*proof.Stretch, error) {
+	return stretchMethod.call(ctx, c, stretchParams{from, until, size, filter})
+}
+
+func (m signature[Params, Result]) call(ctx context.Context, c *Client, params Params) (*Result, error) {
+	method := m.name
 	encoded, err := json.Marshal(params)
 	if err != nil {
 		return nil, fmt.Errorf("bad parameters for %s: %w", method, err)

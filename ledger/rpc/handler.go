@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/proof"
 )
 
 const (
@@ -39,6 +40,22 @@ type Ledger interface {
 	Block(height uint64) (ledger.Block, error)
 	// Read returns a non-empty, read-only run of records that starts at index.
 	Read(index uint64) ([]ledger.Record, error)
+	// Record returns one read-only record.
+	Record(index uint64) (*ledger.Record, error)
+	// IndexAt returns the first index whose time is at or after t, or the log's size.
+	IndexAt(t ledger.Time) (uint64, error)
+	// Find visits matches until visit returns false or a bounded amount of work is spent, and returns what is left to search.
+	Find(ctx context.Context, q ledger.Query, visit func(*ledger.Record) bool) (rest ledger.Query, err error)
+	proof.Tree
+}
+
+// Network is what a node knows of consensus.
+type Network interface {
+	// Checkpoint returns the newest signed checkpoint, once it covers minSize records.
+	Checkpoint(ctx context.Context, minSize uint64) (*proof.Checkpoint, error)
+	Validators() []ledger.ValidatorStatus
+	// Health returns nil while the node can commit, and else the cause.
+	Health() error
 }
 
 // Publisher puts messages on the ledger.
@@ -51,8 +68,11 @@ type Publisher interface {
 // Config is what a handler serves.
 type Config struct {
 	ChainID         string
+	Node            string
 	Ledger          Ledger
+	Network         Network
 	Publisher       Publisher
+	Contracts       Contracts
 	MaxPayloadBytes int
 }
 
@@ -106,7 +126,7 @@ func (h *handler) serveGet(r *http.Request, name string, out *responder) {
 		args, err = argumentsOfQuery(r.URL.RawQuery)
 	}
 	if err == nil {
-		err = m.run(r.Context(), args, func(result any) { out.send(response{Result: result}) })
+		err = h.service.call(r.Context(), m, args, func(result any) { out.send(response{Result: result}) })
 	}
 	if err != nil {
 		out.fail(nil, err)
@@ -131,7 +151,7 @@ func (h *handler) servePost(r *http.Request, out *responder) {
 			out.fail(req.ID, err)
 			continue
 		}
-		if unconfirmed && req.Method == methodDeliver {
+		if unconfirmed && req.Method == deliverMethod.name {
 			err = errorf(CodeBusy, "not sent, because an earlier message of this batch was not confirmed; send it again later")
 		} else {
 			err = h.run(r.Context(), req, out)
@@ -155,7 +175,7 @@ func (h *handler) run(ctx context.Context, req request, out *responder) *Error {
 	if err != nil {
 		return err
 	}
-	return m.run(ctx, args, func(result any) {
+	return h.service.call(ctx, m, args, func(result any) {
 		if req.ID != nil {
 			out.send(response{ID: req.ID, Result: result})
 		}
