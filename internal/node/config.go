@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +12,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"go.uber.org/zap/zapcore"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger"
 )
 
@@ -64,19 +62,9 @@ listen = "{{.P2P.Listen}}"
 {{range $name, $address := .P2P.Peers}}{{$name}} = "{{$address}}"
 {{end}}`))
 
-// readText reads a file that a person may have saved with a byte-order mark.
-func readText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
-}
-
 func readConfig(path string, genesis *ledger.Genesis) (Config, error) {
 	c := defaultConfig()
-	data, err := readText(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		return c, err
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger"
 )
 
@@ -60,7 +61,7 @@ func OpenHome(dir string) (*Home, error) {
 
 // ReadGenesis reads and checks a genesis file.
 func ReadGenesis(path string) (*ledger.Genesis, error) {
-	data, err := readText(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func ReadGenesis(path string) (*ledger.Genesis, error) {
 }
 
 func readKey(path string) (ed25519.PrivateKey, error) {
-	data, err := readText(path)
+	data, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

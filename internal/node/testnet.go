@@ -10,6 +10,7 @@ import (
 
 	"github.com/sealmq/sealmq/abci"
 	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger"
 )
 
@@ -58,7 +59,7 @@ type ContractFile struct {
 func ReadContracts(paths []string) ([]ContractFile, error) {
 	files := make([]ContractFile, len(paths))
 	for i, path := range paths {
-		source, err := readText(path)
+		source, err := textfile.Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the contract: %w", err)
 		}
