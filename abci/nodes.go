@@ -86,10 +86,7 @@ func (a *App) publishView() {
 	for name, n := range a.nodes {
 		v.nodes[name] = node{Node: n.Node, turn: n.turn}
 	}
-	v.due = a.notary.Contracts().NextDue()
-	if due, ok := a.sessions.NextDue(); ok {
-		v.due = min(v.due, due)
-	}
+	v.due = min(a.notary.Contracts().NextDue(), a.sessions.NextDue())
 	a.committed.Store(v)
 }
 

@@ -21,7 +21,7 @@ func (g *Registry) setWillAside(s *session) {
 	g.setWill(s, nil)
 	parting := &session{
 		key: partingKey(s.key, s.conn), member: s.member, conn: s.conn, willSalt: s.willSalt,
-		expirySeconds: partingSeconds, closedAt: g.chain.Now(), due: never,
+		expirySeconds: partingSeconds, closedAt: g.chain.Now(),
 	}
 	g.sessions[parting.key] = parting
 	g.setWill(parting, &will)

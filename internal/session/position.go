@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/agenda"
 	"github.com/sealmq/sealmq/ledger/wire"
 )
 
@@ -82,5 +82,4 @@ func readIDs(r *wire.Reader) []uint16 {
 
 func readUint32(r *wire.Reader) uint32 { return uint32(r.UintUpTo(math.MaxUint32)) }
 
-// never is a time that no ledger reaches.
-const never = ledger.MaxTime
+const never = agenda.Never

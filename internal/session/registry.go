@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/agenda"
 )
 
 // Chain is what the registry needs of the block that is being applied.
@@ -25,7 +26,7 @@ type Registry struct {
 	sessions map[Key]*session
 	byNode   map[string]map[*session]struct{} // online in the node's present epoch
 	groups   map[groupKey]*group
-	timers   timerHeap
+	timers   *agenda.Agenda[*session]
 
 	unsettled []*group
 	writes    map[string]func() []byte // by state key; nil deletes
@@ -35,7 +36,7 @@ type Registry struct {
 // NewRegistry returns an empty registry that reports Changes for the node named self.
 func NewRegistry(chain Chain, self string) *Registry {
 	return &Registry{
-		chain: chain, self: self,
+		chain: chain, self: self, timers: agenda.New(byKey),
 		sessions: map[Key]*session{}, byNode: map[string]map[*session]struct{}{},
 		groups: map[groupKey]*group{}, writes: map[string]func() []byte{},
 	}
@@ -154,7 +155,7 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 	status := ledger.Resumed
 	if s = g.sessions[key]; s == nil {
 		status = ledger.Applied
-		s = &session{key: key, due: never, progress: Progress{Cursor: Position{Index: g.chain.Size()}}}
+		s = &session{key: key, progress: Progress{Cursor: Position{Index: g.chain.Size()}}}
 		g.sessions[key] = s
 	}
 	s.member, s.conn, s.online, s.mqtt5 = e.Member, conn, true, o.MQTT5

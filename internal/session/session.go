@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/agenda"
 )
 
 // Key identifies a session.
@@ -38,8 +39,7 @@ type session struct {
 	sent     Position            // earlier connections have sent nothing from here on
 	held     map[uint16]struct{} // the client's QoS 2 packet ids that await PUBREL
 
-	due       ledger.Time // derived; never if it is not in the timer heap
-	heapIndex int
+	timer agenda.Slot
 }
 
 func (s *session) subscriptionCount() int { return len(s.subs.inForce) + len(s.ended) }

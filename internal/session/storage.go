@@ -2,19 +2,10 @@ package session
 
 import (
 	"bytes"
-	"fmt"
-	"strings"
 
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/wire"
 )
-
-// State is the replicated key-value state in which sessions are kept.
-type State interface {
-	Set(key string, value []byte)
-	Delete(key string)
-	Scan(prefix string, visit func(key string, value []byte) error) error
-}
 
 // A session's will and each subscription have keys of their own, so that a
 // change of its cursor rewrites neither.
@@ -50,7 +41,7 @@ func (g *Registry) setWill(s *session, will *Will) {
 }
 
 // Flush ends a block: it writes what changed to state, and returns the changes for this node.
-func (g *Registry) Flush(state State) []Change {
+func (g *Registry) Flush(state ledger.State) []Change {
 	g.Settle()
 	for key, encode := range g.writes {
 		if encode == nil {
@@ -88,23 +79,19 @@ func (s *session) read(r *wire.Reader) {
 }
 
 // Load fills an empty registry from state.
-func (g *Registry) Load(state State) error {
+func (g *Registry) Load(state ledger.State) error {
 	for _, part := range []struct {
 		prefix string
 		read   func(*session, *wire.Reader)
 	}{{sessionPrefix, (*session).read}, {willPrefix, (*session).readWill}, {subscriptionPrefix, g.readSubscription}} {
-		err := state.Scan(part.prefix, func(stateKey string, value []byte) error {
-			keyReader := wire.NewReader([]byte(strings.TrimPrefix(stateKey, part.prefix)))
+		err := ledger.ReadState(state, part.prefix, func(name string, r *wire.Reader) error {
+			keyReader := wire.NewReader([]byte(name))
 			key := Key{Realm: keyReader.Text(), Client: keyReader.Text()}
 			if g.sessions[key] == nil {
-				g.sessions[key] = &session{key: key, due: never}
+				g.sessions[key] = &session{key: key}
 			}
-			r := wire.NewReader(bytes.Clone(value))
 			part.read(g.sessions[key], r)
-			if err := r.Finish(); err != nil {
-				return fmt.Errorf("state key %q: %w", stateKey, err)
-			}
-			return nil
+			return keyReader.Err()
 		})
 		if err != nil {
 			return err

@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"container/heap"
 	"time"
 
 	"github.com/sealmq/sealmq/ledger"
@@ -19,21 +18,20 @@ func (g *Registry) EndEpoch(node string) {
 	delete(g.byNode, node)
 }
 
-// NextDue returns when RunTimers will next have work.
-func (g *Registry) NextDue() (ledger.Time, bool) {
-	if len(g.timers) == 0 {
-		return 0, false
-	}
-	return g.timers[0].due, true
+// NextDue returns when RunTimers will next have work, or agenda.Never.
+func (g *Registry) NextDue() ledger.Time {
+	_, due := g.timers.Next()
+	return due
 }
 
 // RunTimers closes lost connections, fires delayed wills and ends expired sessions, oldest first.
 func (g *Registry) RunTimers() {
 	for range maxTimersPerBlock {
-		if due, ok := g.NextDue(); !ok || due > g.chain.Now() {
+		s, due := g.timers.Next()
+		if s == nil || due > g.chain.Now() {
 			return
 		}
-		if s := g.timers[0]; s.online {
+		if s.online {
 			g.abandon(s)
 		} else {
 			g.runTimers(s)
@@ -83,44 +81,7 @@ func (g *Registry) reschedule(s *session) {
 	}
 }
 
-func (g *Registry) schedule(s *session, due ledger.Time) {
-	if due == s.due {
-		return
-	}
-	if s.due != never {
-		heap.Remove(&g.timers, s.heapIndex)
-	}
-	if s.due = due; due != never {
-		heap.Push(&g.timers, s)
-	}
-}
-
-// timerHeap breaks ties by key, so its order does not depend on how it was filled.
-type timerHeap []*session
-
-func (h timerHeap) Len() int { return len(h) }
-
-func (h timerHeap) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].due, h[j].due), byKey(h[i], h[j])) < 0
-}
-
-func (h timerHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].heapIndex, h[j].heapIndex = i, j
-}
-
-func (h *timerHeap) Push(x any) {
-	s := x.(*session)
-	s.heapIndex = len(*h)
-	*h = append(*h, s)
-}
-
-func (h *timerHeap) Pop() any {
-	last := len(*h) - 1
-	s := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return s
-}
+func (g *Registry) schedule(s *session, due ledger.Time) { g.timers.Schedule(s, &s.timer, due) }
 
 func byKey(a, b *session) int {
 	return cmp.Or(cmp.Compare(a.key.Realm, b.key.Realm), cmp.Compare(a.key.Client, b.key.Client))

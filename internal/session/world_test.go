@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sealmq/sealmq/internal/session"
@@ -20,30 +19,14 @@ type world struct {
 	random   *rand.Rand
 	log      []ledger.Record
 	seq      map[string]uint64
-	state    state
+	state    ledger.MemoryState
 	registry *session.Registry
 	clients  []*client
 	lastConn uint64
 }
 
-type state map[string][]byte
-
-func (s state) Set(key string, value []byte) { s[key] = value }
-func (s state) Delete(key string)            { delete(s, key) }
-
-func (s state) Scan(prefix string, visit func(string, []byte) error) error {
-	for key, value := range s {
-		if strings.HasPrefix(key, prefix) {
-			if err := visit(key, value); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func newWorld(t *testing.T, seed uint64) *world {
-	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), seq: map[string]uint64{}, state: state{}, log: make([]ledger.Record, 1)}
+	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), seq: map[string]uint64{}, state: ledger.MemoryState{}, log: make([]ledger.Record, 1)}
 	w.log[0].Topic = ledger.GenesisTopic
 	w.registry = session.NewRegistry(w, "node")
 	return w
