@@ -132,45 +132,56 @@ func (c *conn) openSession() (resumed bool, err error) {
 		<-old.gone // bounded by the grace and the farewell timeout
 	}
 
-	c.claimed = true
 	if !c.open.Stored() && c.open.Will == nil {
 		// There is nothing to resume and nothing to promise, so only the claim to the id is ordered.
-		c.submitOpen(true, func(status ledger.Status) {
-			if c.settle(status) && status == ledger.OverLimit {
+		c.claimed = true
+		b.cfg.Chain.SubmitNow(c.openEntry(true), ledger.WaiterFunc(func(o ledger.Outcome) {
+			if c.settle(o.Status) && o.Status == ledger.OverLimit {
 				c.close(errTooManySessions)
 			}
-		})
+		}))
 		return false, nil
 	}
 	c.usesLedger.Store(true)
-	outcome := make(chan ledger.Status, 1)
-	for start := time.Now(); ; {
-		c.submitOpen(time.Since(start) > handoverTimeout, func(status ledger.Status) {
-			c.settle(status)
-			outcome <- status
-		})
-		select {
-		case <-ctx.Done():
+	for busySince := (time.Time{}); ; time.Sleep(time.Since(busySince) / 2) {
+		status, err := c.awaitOpen(ctx, !busySince.IsZero() && time.Since(busySince) > handoverTimeout)
+		switch {
+		case err != nil:
 			return false, context.Cause(ctx)
-		case status := <-outcome:
-			switch status {
-			case ledger.Applied, ledger.Resumed:
-				return status == ledger.Resumed, nil
-			case ledger.OverLimit:
-				return false, errTooManySessions
-			case ledger.Busy:
-				time.Sleep(time.Since(start) / 2)
-			default:
-				return false, errCutOff
-			}
+		case status == ledger.Applied || status == ledger.Resumed:
+			return status == ledger.Resumed, nil
+		case status == ledger.OverLimit:
+			return false, errTooManySessions
+		case status != ledger.Busy:
+			return false, errCutOff
+		case busySince.IsZero(): // only now has the other node been asked
+			busySince = time.Now()
 		}
 	}
 }
 
-func (c *conn) submitOpen(force bool, settled func(ledger.Status)) {
+func (c *conn) awaitOpen(ctx context.Context, force bool) (ledger.Status, error) {
+	outcome := make(chan ledger.Status, 1)
+	err := c.broker.cfg.Chain.Submit(ctx, c.openEntry(force), ledger.WaiterFunc(func(o ledger.Outcome) {
+		c.settle(o.Status)
+		outcome <- o.Status
+	}), 0)
+	if err != nil {
+		return 0, err
+	}
+	c.claimed = true
+	select {
+	case status := <-outcome:
+		return status, nil
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
+func (c *conn) openEntry(force bool) *ledger.Entry {
 	event := &session.Event{Kind: session.EventOpen, Open: c.open}
 	event.Open.Force = force
-	c.broker.cfg.Chain.SubmitNow(c.entry(event), ledger.WaiterFunc(func(o ledger.Outcome) { settled(o.Status) }))
+	return c.entry(event)
 }
 
 var errTooManySessions = codec.Refuse(packets.ErrQuotaExceeded, fmt.Sprintf("the network holds its limit of %d sessions", session.MaxSessions))
