@@ -123,8 +123,15 @@ func tryHistory(ctx context.Context, url string, run *trial.Run, report *report)
 			if record.Kind != ledger.KindPublish && record.Kind != ledger.KindWill {
 				continue
 			}
-			report.place = place{Index: record.Index}
-			if err := run.Publish(new(record.Ledger())); err != nil {
+			leaf, err := record.Leaf()
+			if err != nil {
+				return fmt.Errorf("record %d: %w", record.Index, err)
+			}
+			if leaf.Withheld && run.Covers(leaf.Topic) {
+				return fmt.Errorf("the node withholds the payload of record %d on %s, so the result would be wrong; ask a node that lets you read it", leaf.Index, printable(leaf.Topic))
+			}
+			report.place = place{Index: leaf.Index}
+			if err := run.Publish(&leaf.Record); err != nil {
 				return err
 			}
 		}

@@ -18,11 +18,10 @@ type Tree interface {
 }
 
 // NewRange returns an empty stretch of the log's tree that starts at an index.
-func NewRange(from uint64) *compact.Range { return ranges().NewEmptyRange(from) }
+func NewRange(from uint64) *compact.Range { return ranges.NewEmptyRange(from) }
 
-func ranges() *compact.RangeFactory {
-	return &compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
-}
+// ranges is shared, since only ranges from one factory can be joined.
+var ranges = &compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
 
 func toBytes(hashes []ledger.Hash) [][]byte {
 	out := make([][]byte, len(hashes))
@@ -124,7 +123,7 @@ var ErrAltered = errors.New("the records do not lead to the signed root")
 // With an error it returns those that it could read, so that the caller can look for the first bad one.
 func (s *Stretch) Verify(size uint64, root ledger.Hash, reuse []Leaf) ([]Leaf, error) {
 	leaves, r := reuse[:0], wire.NewReader(s.Leaves)
-	tree, err := ranges().NewRange(0, s.From, toBytes(s.Before))
+	tree, err := ranges.NewRange(0, s.From, toBytes(s.Before))
 	var hasher ledger.Hasher
 	for err == nil && r.Len() > 0 {
 		leaves = append(leaves, Leaf{})
@@ -143,7 +142,7 @@ func (s *Stretch) Verify(size uint64, root ledger.Hash, reuse []Leaf) ([]Leaf, e
 }
 
 func completes(tree *compact.Range, s *Stretch, size uint64, root ledger.Hash) bool {
-	after, err := ranges().NewRange(s.Until, size, toBytes(s.After))
+	after, err := ranges.NewRange(s.Until, size, toBytes(s.After))
 	if err != nil || tree.AppendRange(after, nil) != nil {
 		return false
 	}

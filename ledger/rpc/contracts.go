@@ -33,7 +33,7 @@ type StateQuery struct {
 	Contract string  `json:"contract" want:"a contract's name, such as cold-chain"`
 	Key      *string `json:"key,omitzero" want:"a string"`
 	From     string  `json:"from,omitzero" want:"a string: the next of the page before"`
-	Limit    uint    `json:"limit,omitzero" want:"a whole number from 1 to 500" min:"1" max:"500"`
+	Limit    int     `json:"limit,omitzero" want:"a whole number from 1 to 500" min:"1" max:"500"`
 }
 
 type contractsParams struct {
@@ -83,8 +83,8 @@ func (s *service) contractState(_ context.Context, q StateQuery) (StatePage, *Er
 		page.States, page.Height = s.Contracts.ContractStates(q.Contract, *q.Key, 1)
 		page.States = slices.DeleteFunc(page.States, func(state ledger.ContractState) bool { return state.Key != *q.Key })
 	} else {
-		page.States, page.Height = s.Contracts.ContractStates(q.Contract, q.From, int(q.Limit)+1)
-		page.cut(int(q.Limit))
+		page.States, page.Height = s.Contracts.ContractStates(q.Contract, q.From, q.Limit+1)
+		page.cut(q.Limit)
 	}
 	return page, nil
 }

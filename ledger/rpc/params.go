@@ -74,7 +74,11 @@ func (p *param) set(into reflect.Value, value jsontext.Value, untyped bool) *Err
 	// A query has no types: 17 is text where text is wanted, and a number elsewhere.
 	quoted, err := jsontext.AppendQuote(nil, value)
 	valid := (untyped && err == nil && json.Unmarshal(quoted, field.Addr().Interface()) == nil) || json.Unmarshal(value, field.Addr().Interface()) == nil
-	if !valid || (field.CanUint() && (field.Uint() < p.min || field.Uint() > p.max)) {
+	if valid && (field.CanUint() || field.CanInt()) {
+		n := field.Convert(reflect.TypeFor[uint64]()).Uint() // a negative one becomes too large
+		valid = p.min <= n && n <= p.max
+	}
+	if !valid {
 		return errorf(CodeInvalidParams, "parameter %q must be %s; got %.64s", p.name, p.want, value)
 	}
 	return nil

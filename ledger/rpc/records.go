@@ -18,7 +18,7 @@ type Query struct {
 	Until   time.Time      `json:"until,omitzero" want:"the time to stop before, such as 2026-03-02T00:00:00Z"`
 	Reverse bool           `json:"reverse,omitzero" want:"true for the newest first, or false"`
 	Cursor  *uint64        `json:"cursor,omitzero" want:"an index: the next of the page before"`
-	Limit   uint           `json:"limit,omitzero" want:"a whole number from 1 to 10000" min:"1" max:"10000"`
+	Limit   int            `json:"limit,omitzero" want:"a whole number from 1 to 10000" min:"1" max:"10000"`
 }
 
 // Page is the result of QueryRecords. It may be short, or even empty, and still have a next.
@@ -94,15 +94,15 @@ func (s *service) search(ctx context.Context, q Query) (ledger.Query, *Error) {
 
 func (s *service) query(ctx context.Context, q Query) (page Page, _ *Error) {
 	search, invalid := s.search(ctx, q)
-	if invalid != nil || search.From >= search.Until {
+	if invalid != nil || search.Empty() {
 		return page, invalid
 	}
 	view, size := s.viewer(), 0
 	rest, err := s.Ledger.Find(ctx, search, func(r *ledger.Record) bool {
 		page.Records, size = append(page.Records, view.show(r)), size+weigh(r)
-		return uint(len(page.Records)) < q.Limit && size < maxReplyBytes
+		return len(page.Records) < q.Limit && size < maxReplyBytes
 	})
-	if rest.From < rest.Until {
+	if !rest.Empty() {
 		if page.Next = &rest.From; q.Reverse {
 			page.Next = new(rest.Until - 1)
 		}

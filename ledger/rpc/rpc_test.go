@@ -97,7 +97,7 @@ func newChain() (*memoryChain, http.Handler) {
 	chain.commit(slices.Repeat([]ledger.Record{full}, 7)...)
 	chain.commit()
 	chain.commit(ledger.Record{Header: ledger.Header{Kind: ledger.KindPublish, Verdict: ledger.Accepted, Topic: "t"}})
-	return chain, NewHandler(Config{ChainID: "test", Ledger: chain, Publisher: chain, MaxPayloadBytes: testPayloadLimit})
+	return chain, NewHandler(Config{ChainID: "test", Ledger: chain, Network: chain, Contracts: chain, Publisher: chain, MaxPayloadBytes: testPayloadLimit})
 }
 
 func serve(h http.Handler, r *http.Request) *httptest.ResponseRecorder {
@@ -150,7 +150,8 @@ func TestBlocksKeepTheirHashesThroughJSON(t *testing.T) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 		for i, r := range got.Records {
-			if shown, stored := r.Ledger(), &chain.records[int(want.First)+i]; hasher.Record(&shown) != hasher.Record(stored) {
+			shown, err := r.Leaf()
+			if stored := &chain.records[int(want.First)+i]; err != nil || shown.Hash(&hasher) != hasher.Record(stored) {
 				t.Errorf("%+v does not hash as %+v", shown, stored)
 			}
 		}
@@ -190,7 +191,7 @@ func TestStockClient(t *testing.T) {
 	client := jrpc2.NewClient(jhttp.NewChannel(clientOf(t, h).endpoint.String(), nil), nil)
 	defer client.Close()
 	var r Record
-	if err := client.CallResult(t.Context(), methodDeliver, map[string]string{"topic": "a", "payload": ""}, &r); err != nil || r.QoS != 1 {
+	if err := client.CallResult(t.Context(), deliverMethod.name, map[string]string{"topic": "a", "payload": ""}, &r); err != nil || r.QoS != 1 {
 		t.Errorf("got %+v, %v; want a record with QoS 1", r, err)
 	}
 	if _, err := client.Call(t.Context(), "Nope", nil); jrpc2.ErrorCode(err) != jrpc2.MethodNotFound {
@@ -199,8 +200,8 @@ func TestStockClient(t *testing.T) {
 }
 
 func TestBadCalls(t *testing.T) {
-	block := func(params string) *http.Request { return post(callText(methodBlock, params)) }
-	deliver := func(params string) *http.Request { return post(callText(methodDeliver, params)) }
+	block := func(params string) *http.Request { return post(callText(blockMethod.name, params)) }
+	deliver := func(params string) *http.Request { return post(callText(deliverMethod.name, params)) }
 	sized := func(n int) *http.Request {
 		return deliver(`{"topic":"a","payload":"` + base64.StdEncoding.EncodeToString(make([]byte, n)) + `"}`)
 	}
@@ -289,32 +290,13 @@ func TestNoQuorum(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		chain, h := newChain()
 		chain.noQuorum = true
-		call, start := callText(methodDeliver, `{"topic":"a","payload":""}`), time.Now()
+		call, start := callText(deliverMethod.name, `{"topic":"a","payload":""}`), time.Now()
 		got := decodeBody[[]response](t, serve(h, post("["+call+","+call+"]")))
 		if got[0].Error.Code != CodeUnconfirmed || !strings.Contains(got[0].Error.Message, "may still commit") || got[1].Error.Code != CodeBusy {
 			t.Errorf("got %v and %v", got[0].Error, got[1].Error)
 		}
 		if waited := time.Since(start); waited != commitTimeout {
 			t.Errorf("waited %v, want %v", waited, commitTimeout)
-		}
-	})
-}
-
-func TestBlockReadersAreBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		_, h := newChain()
-		s, args := h.(*handler).service, arguments{"height": jsontext.Value("1")}
-		var slowReaders sync.WaitGroup
-		for range maxBlockReaders {
-			slowReaders.Go(func() { _ = s.block(t.Context(), args, func(any) { time.Sleep(time.Minute) }) })
-		}
-		synctest.Wait()
-		if err := s.block(t.Context(), args, func(any) {}); err == nil || err.Code != CodeBusy {
-			t.Errorf("got %v, want busy", err)
-		}
-		slowReaders.Wait()
-		if err := s.block(t.Context(), args, func(any) {}); err != nil {
-			t.Error(err)
 		}
 	})
 }

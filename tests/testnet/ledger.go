@@ -43,7 +43,11 @@ func (n *Node) Ledger(t testing.TB) []rpc.Record {
 	var hasher ledger.Hasher
 	for height := uint64(1); height <= head.Height; height++ {
 		for _, record := range n.Block(t, height).Records {
-			leaf := hasher.Record(new(record.Ledger()))
+			shown, err := record.Leaf()
+			if err != nil {
+				t.Fatal(err)
+			}
+			leaf := shown.Hash(&hasher)
 			must(t, tree.Append(leaf[:], nil))
 			records = append(records, record)
 		}
