@@ -55,7 +55,7 @@ func newComet(s *storage, state sm.State, app abcitypes.Application, voter types
 	conn := proxy.NewAppConnConsensus(abcicli.NewLocalClient(nil, app), proxy.NopMetrics())
 	noMempool := &mempool.NopMempool{}
 	c.executor = sm.NewBlockExecutor(s.states, logger, conn, noMempool, evidencePool, s.blocks)
-	c.state = cmtconsensus.NewState(cometConfig(s.wal.head), state, c.executor, s.blocks, noMempool, evidencePool)
+	c.state = cmtconsensus.NewState(cometConfig(s.wal.head), state, c.executor, s.headers, noMempool, evidencePool)
 	logger.beforeTally = func() { forgetTwins(&c.state.RoundState) }
 	c.state.SetLogger(logger)
 	c.state.SetPrivValidator(voter)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/sealmq/sealmq/internal/consensus/mesh"
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/proof"
 )
 
 const (
@@ -70,6 +71,9 @@ type Engine struct {
 	pacer   *pacer
 	gossip  *gossip
 	fetcher *fetcher
+
+	checkpointMu sync.Mutex
+	checkpoint   *proof.Checkpoint // the newest that was asked for
 
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -209,6 +213,9 @@ func (e *Engine) resendStuck() {
 
 // Status reports how this node stands with the others.
 func (e *Engine) Status() Status { return e.roster.status() }
+
+// Nodes reports how each node of the network looks from this one.
+func (e *Engine) Nodes() []ledger.ValidatorStatus { return e.roster.standings() }
 
 // Done is closed when consensus has failed, or has ended after Stop. Stop is due in either case.
 func (e *Engine) Done() <-chan struct{} { return e.done }

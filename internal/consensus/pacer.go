@@ -36,9 +36,12 @@ type pacer struct {
 
 	mu       sync.Mutex
 	at       round
-	start    func()    // starts the height that consensus is pausing before, if it is
-	deadline time.Time // when to start it even with nothing to do
-	joined   int64     // the last height that a peer was seen to start
+	start    func()        // starts the height that consensus is pausing before, if it is
+	deadline time.Time     // when to start it even with nothing to do
+	joined   int64         // the last height that a peer was seen to start
+	unproven bool          // no header carries the app hash yet
+	hurried  int64         // the last height whose header somebody was waiting for
+	next     chan struct{} // closed at the next commit; nil while nobody waits
 }
 
 // round returns where consensus stands.
@@ -57,6 +60,34 @@ func (p *pacer) committed(unproven bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.start, p.deadline = nil, time.Now().Add(wait)
+	p.unproven = unproven
+	if p.next != nil {
+		close(p.next)
+		p.next = nil
+	}
+}
+
+// nextCommit returns a channel that is closed once the app has committed another block.
+func (p *pacer) nextCommit() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.next == nil {
+		p.next = make(chan struct{})
+	}
+	return p.next
+}
+
+// hurry waives proofDelay before a height that is at hand, and reports whether that is news.
+// It causes no block that would not have come anyway.
+func (p *pacer) hurry(height int64) bool {
+	p.mu.Lock()
+	news := p.hurried < height && height <= p.at.height+1
+	if news {
+		p.hurried = height
+	}
+	p.mu.Unlock()
+	p.poke()
+	return news
 }
 
 // enter notes that consensus has reached r, and if start is set, that it pauses there.
@@ -98,7 +129,7 @@ func (p *pacer) poke() {
 
 func (p *pacer) wanted() bool {
 	now := time.Now()
-	if p.joined == p.at.height || now.After(p.deadline) || p.pool.ready() {
+	if p.joined == p.at.height || now.After(p.deadline) || (p.unproven && p.hurried >= p.at.height) || p.pool.ready() {
 		return true
 	}
 	due, ok := p.app.NextDue()

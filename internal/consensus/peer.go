@@ -20,6 +20,7 @@ const (
 	kindBatch                // one of the sender's own batches
 	kindFetch                // the first height that the sender lacks
 	kindBlocks               // the answer: blocks in order, each followed by its commit
+	kindHurry                // a height whose header somebody is waiting for
 )
 
 // maxCometBytes is CometBFT's own bound on a consensus message, and on evidence.
@@ -82,17 +83,12 @@ func (p *peer) Receive(m mesh.Message) error {
 		return fmt.Errorf("it sent a consensus message of %d bytes", len(m.Body))
 	}
 	switch m.Kind {
-	case kindHeartbeat, kindFetch:
+	case kindHeartbeat, kindFetch, kindHurry:
 		height, err := parseHeight(m.Body)
 		if err != nil {
 			return fmt.Errorf("it sent a bad height: %w", err)
 		}
-		if m.Kind == kindFetch {
-			return e.fetcher.serve(p, height)
-		}
-		e.roster.setHeight(p.link.Name, height)
-		e.fetcher.fetchIfFar(height)
-		e.pacer.poke() // it may complete a quorum
+		return p.receiveHeight(m.Kind, height)
 	case kindBatch:
 		if err := e.pool.receive(p.link.Name, m.Body); err != nil {
 			return err
@@ -115,6 +111,21 @@ func (p *peer) Receive(m mesh.Message) error {
 		p.handTo(e.comet.evidence, p2p.Envelope{ChannelID: m.Kind, Message: &list})
 	default:
 		return fmt.Errorf("it sent a message of unknown kind %d", m.Kind)
+	}
+	return nil
+}
+
+func (p *peer) receiveHeight(kind byte, height int64) error {
+	e := p.engine
+	switch kind {
+	case kindFetch:
+		return e.fetcher.serve(p, height)
+	case kindHurry:
+		e.pacer.hurry(height)
+	default:
+		e.roster.setHeight(p.link.Name, height)
+		e.fetcher.fetchIfFar(height)
+		e.pacer.poke() // it may complete a quorum
 	}
 	return nil
 }

@@ -174,6 +174,23 @@ func (r *roster) status() Status {
 	return status
 }
 
+// standings lists every node, this one included.
+func (r *roster) standings() (list []ledger.ValidatorStatus) {
+	for _, node := range r.app.Nodes() {
+		r.mu.Lock()
+		height, linked := r.heights[node.Name], r.linked[node.Name] != nil
+		r.mu.Unlock()
+		online := linked && time.Since(r.mesh.Contact(node.Name).Heard) < lostAfter
+		if node.Name == r.self {
+			height, online = r.stored(), true
+		}
+		list = append(list, ledger.ValidatorStatus{
+			Name: node.Name, Member: node.Member, Key: node.Key, Validator: node.Validator, Online: online, Height: uint64(height),
+		})
+	}
+	return list
+}
+
 // review logs each node that has fallen silent or come back.
 func (r *roster) review() {
 	for name, silence := range r.status().Silent {

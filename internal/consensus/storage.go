@@ -24,6 +24,7 @@ const (
 	tableBlocks   = 'b'
 	tableState    = 's'
 	tableEvidence = 'e'
+	tableChanges  = 'c'
 )
 
 // storage is all that consensus keeps on disk.
@@ -33,11 +34,12 @@ const (
 // power cut leaves the state at most one behind the blocks, and the app ahead of the state
 // only when the results are there to rebuild it. CometBFT's handshake mends both.
 type storage struct {
-	db     *pebbledb.DB
-	blocks *store.BlockStore
-	states sm.Store
-	signer *signer.Signer
-	wal    wal
+	db      *pebbledb.DB
+	blocks  *store.BlockStore
+	states  sm.Store
+	headers *headers
+	signer  *signer.Signer
+	wal     wal
 }
 
 func openStorage(cfg Config) (*storage, error) {
@@ -58,6 +60,9 @@ func openStorage(cfg Config) (*storage, error) {
 		blocks: store.NewBlockStore(db.Table(tableBlocks)),
 		states: stateStore{sm.NewStore(db.LazyTable(tableState), sm.StoreOptions{DiscardABCIResponses: true})},
 		wal:    wal{head: filepath.Join(cfg.Dir, "wal", "wal")},
+	}
+	if s.headers, err = loadHeaders(s.blocks, s.states, db.Table(tableChanges)); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	if s.signer, err = signer.Open(filepath.Join(cfg.Dir, "signer"), cfg.Key); err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -1,12 +1,12 @@
 package store
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -21,6 +21,7 @@ type archive struct {
 	dir          string
 	db           *database
 	decompressor *zstd.Decoder
+	decoders     sync.Pool
 	limit        int
 
 	mu     sync.Mutex
@@ -35,6 +36,7 @@ type decodedFrame struct {
 
 func newArchive(dir string, db *database, limit int) (a *archive, err error) {
 	a = &archive{dir: dir, db: db, limit: limit}
+	a.decoders.New = func() any { return new(frameDecoder) }
 	// DecodeAll starts no goroutine, so the decoder needs no closing.
 	if a.decompressor, err = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(ledger.MaxBlockLoad)); err != nil {
 		return nil, err
@@ -43,7 +45,7 @@ func newArchive(dir string, db *database, limit int) (a *archive, err error) {
 	return a, err
 }
 
-// read returns the records from a saved index to the end of its frame.
+// read returns the records from a saved index to the end of its frame, and caches the frame.
 func (a *archive) read(index uint64) ([]ledger.Record, error) {
 	location, err := a.locate(index)
 	if err != nil {
@@ -52,59 +54,74 @@ func (a *archive) read(index uint64) ([]ledger.Record, error) {
 	a.mu.Lock()
 	frame, cached := a.frames.Get(location.first)
 	a.mu.Unlock()
-	if !cached {
-		if frame, err = a.load(location); err != nil {
+	if !cached || !run(frame.records).holds(index) {
+		if frame.records, err = decode(a, location, index, (*frameDecoder).all); err != nil {
 			return nil, err
 		}
+		frame.bytes = memoryOf(frame.records)
 		a.remember(location.first, frame)
-	}
-	if index-location.first >= uint64(len(frame.records)) {
-		return nil, damaged("the frame index", fmt.Errorf("no frame holds record %d", index))
 	}
 	return frame.records[index-location.first:], nil
 }
 
+// frame returns all the records of the frame that holds a saved index. Like record it
+// leaves the cache alone, so that a search takes nothing from a subscriber that is behind.
+func (a *archive) frame(index uint64) (run, error) {
+	location, err := a.locate(index)
+	if err != nil {
+		return nil, err
+	}
+	return decode(a, location, index, (*frameDecoder).all)
+}
+
+func (a *archive) record(index uint64) (*ledger.Record, error) {
+	location, err := a.locate(index)
+	if err != nil {
+		return nil, err
+	}
+	return decode(a, location, index, func(d *frameDecoder) (*ledger.Record, error) { return d.one(index) })
+}
+
 // locate finds the last frame that starts at or before index.
 func (a *archive) locate(index uint64) (frameLocation, error) {
-	iter, err := a.db.withPrefix(frameTable)
+	first, value, err := a.db.floor(frameTable, index)
 	if err != nil {
 		return frameLocation{}, err
 	}
-	defer iter.Close()
-	if !iter.SeekLT([]byte(numberedKey(frameTable, index+1))) {
-		if err := iter.Error(); err != nil {
-			return frameLocation{}, err
-		}
-		return frameLocation{}, damaged("the frame index", fmt.Errorf("no frame holds record %d", index))
-	}
-	location, err := decodeLocation(binary.BigEndian.Uint64(iter.Key()[len(frameTable):]), iter.Value())
+	location, err := decodeLocation(first, value)
 	if err != nil {
-		return frameLocation{}, damaged("the frame index", err)
+		return frameLocation{}, damaged("the frame index", fmt.Errorf("no frame holds record %d", index))
 	}
 	return location, nil
 }
 
-func (a *archive) load(location frameLocation) (decodedFrame, error) {
+// decode opens the frame at location, which must hold index, and returns what pick takes from it.
+func decode[T any](a *archive, location frameLocation, index uint64, pick func(*frameDecoder) (T, error)) (none T, err error) {
 	path := segmentPath(a.dir, location.segment)
 	file, err := os.Open(path)
 	if err != nil {
-		return decodedFrame{}, err
+		return none, err
 	}
 	defer file.Close()
-	// A frame that is cut off fails its checksum.
-	stored := make([]byte, location.length)
-	n, err := file.ReadAt(stored, location.offset)
+	d := a.decoders.Get().(*frameDecoder)
+	defer a.decoders.Put(d)
+	d.stored = slices.Grow(d.stored[:0], int(location.length))[:location.length]
+	n, err := file.ReadAt(d.stored, location.offset)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return decodedFrame{}, err
+		return none, err
 	}
-	records, bytes, err := decodeFrame(stored[:n], a.decompressor)
-	if err == nil && (len(records) == 0 || records[0].Index != location.first) {
-		err = fmt.Errorf("it does not start with record %d", location.first)
+	d.stored = d.stored[:n] // a frame that is cut off fails its checksum
+	if err = d.open(a.decompressor); err == nil && (d.first != location.first || index-d.first >= d.count) {
+		err = fmt.Errorf("it does not hold record %d", index)
+	}
+	var picked T
+	if err == nil {
+		picked, err = pick(d)
 	}
 	if err != nil {
-		return decodedFrame{}, damaged(fmt.Sprintf("the frame at byte %d of %s", location.offset, path), err)
+		return none, damaged(fmt.Sprintf("the frame at byte %d of %s", location.offset, path), err)
 	}
-	return decodedFrame{records, bytes}, nil
+	return picked, nil
 }
 
 func (a *archive) remember(first uint64, frame decodedFrame) {

@@ -19,6 +19,7 @@ type checkpointer struct {
 	db       *database
 	segments *segmentWriter
 	limits   limits
+	onSaved  func(size uint64) // told how many records are on disk
 
 	wake, hurry    chan struct{}
 	stopping, done chan struct{}
@@ -31,9 +32,9 @@ type checkpointer struct {
 	durable uint64
 }
 
-func startCheckpointer(db *database, segments *segmentWriter, durable uint64, limits limits) *checkpointer {
+func startCheckpointer(db *database, segments *segmentWriter, durable uint64, limits limits, onSaved func(uint64)) *checkpointer {
 	c := &checkpointer{
-		db: db, segments: segments, limits: limits, durable: durable,
+		db: db, segments: segments, limits: limits, durable: durable, onSaved: onSaved,
 		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1),
 		stopping: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -115,7 +116,9 @@ func (c *checkpointer) checkpoint() {
 		if err := c.save(blocks); err != nil {
 			c.db.fail(err)
 		} else {
-			durable = blocks[len(blocks)-1].block.Height
+			last := blocks[len(blocks)-1].block
+			durable = last.Height
+			c.onSaved(last.Size)
 		}
 	}
 
@@ -131,6 +134,9 @@ func (c *checkpointer) save(blocks []*commit) error {
 	for _, block := range blocks {
 		for _, w := range block.writes {
 			writes[w.key] = w.value
+		}
+		for id, hash := range block.hashes {
+			writes[hashKey(id)] = hash[:]
 		}
 		if err := c.segments.append(block.records); err != nil {
 			return err

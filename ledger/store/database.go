@@ -18,11 +18,15 @@ const (
 	blockTable = "b" // height: the block
 	deltaTable = "d" // number: one block's writes, while any of them is pending
 	frameTable = "f" // index of a frame's first record: where the frame is
+	hashTable  = "h" // level and number of a subtree of the log: its hash
 	nodeTable  = "n" // IAVL's own keys
+	pageTable  = "p" // index of a page's first record: how many it has
+	termTable  = "t" // page, field and a chunk's last term: the chunk
 	valueTable = "v" // state key: a copy of its value in the tree
 
 	formatKey = "mformat"
 	headKey   = "mhead"  // the commitment and the Merkle log's frontier
+	priorKey  = "mprior" // the commitment before the last block
 	queueKey  = "mqueue" // where the queue of deltas starts
 )
 
@@ -89,6 +93,18 @@ func (db *database) withPrefix(prefix string) (*pebble.Iterator, error) {
 	}
 	end[len(end)-1]++
 	return db.NewIter(&pebble.IterOptions{LowerBound: []byte(prefix), UpperBound: end})
+}
+
+// floor returns the entry of a numbered table that has the greatest number up to n. Its value is nil if there is none.
+func (db *database) floor(table string, n uint64) (number uint64, value []byte, err error) {
+	iter, err := db.withPrefix(table)
+	if err != nil {
+		return 0, nil, err
+	}
+	if iter.SeekLT([]byte(numberedKey(table, n) + "\x00")) {
+		number, value = binary.BigEndian.Uint64(iter.Key()[len(table):]), append([]byte{}, iter.Value()...)
+	}
+	return number, value, iter.Close()
 }
 
 // scan visits copies of the keys that start with prefix and of their values, in order.

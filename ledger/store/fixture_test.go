@@ -20,6 +20,7 @@ func smallLimits() limits {
 		coldAfter: 12, coldPerBlock: 3, pendingBytes: 6000, queueBytes: 12_000,
 		checkpointDelay: time.Hour, checkpointBytes: 40_000, unsavedBytes: 60_000,
 		tailBytes: 10_000, archiveBytes: 10_000, frameRecords: 7, frameBytes: 2000, segmentBytes: 3000,
+		largeBytes: 60, keptLevel: 3, pageRecords: 150, pageBytes: 3500, chunkBytes: 60, findWork: 400,
 	}
 }
 

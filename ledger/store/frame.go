@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -144,48 +145,84 @@ func (e *frameEncoder) finish() []byte {
 	return frame
 }
 
-// decodeFrame returns a frame's records, and the memory that they take.
-func decodeFrame(frame []byte, decompressor *zstd.Decoder) (records []ledger.Record, memory int, err error) {
+// frameDecoder reads one frame after another in the same buffers.
+type frameDecoder struct {
+	stored, raw []byte
+
+	first, count     uint64
+	fields, payloads wire.Reader
+	source           ledger.SaltSource
+	salts            ledger.Salts
+	saltsOf          *ledger.Seed
+}
+
+// open checks and decompresses the stored frame.
+func (d *frameDecoder) open(decompressor *zstd.Decoder) (err error) {
+	frame := d.stored
 	if len(frame) < checksumBytes || binary.BigEndian.Uint32(frame) != checksum(frame[checksumBytes:]) {
-		return nil, 0, errors.New("its checksum does not match")
+		return errors.New("its checksum does not match")
 	}
 	header := wire.NewReader(frame[checksumBytes:])
 	if found := header.Byte(); found != format {
-		return nil, 0, otherFormat("it", found)
+		return otherFormat("it", found)
 	}
-	first, count, packed := header.Uint(), header.UintUpTo(math.MaxUint16), header.Bytes()
+	d.first, d.count = header.Uint(), header.UintUpTo(math.MaxUint16)
+	packed := header.Bytes()
 	if err := header.Finish(); err != nil {
-		return nil, 0, err
+		return err
 	}
-	raw, err := decompressor.DecodeAll(packed, nil)
-	if err != nil {
-		return nil, 0, err
-	}
-	payloads := wire.NewReader(raw)
-	d := frameDecoder{fields: wire.NewReader(payloads.Bytes()), payloads: payloads}
-	records = make([]ledger.Record, count)
+	d.raw, err = decompressor.DecodeAll(packed, d.raw[:0])
+	return err
+}
+
+func (d *frameDecoder) begin(raw []byte) {
+	d.payloads = *wire.NewReader(raw)
+	d.fields, d.source = *wire.NewReader(d.payloads.Bytes()), ledger.SaltSource{}
+}
+
+// all returns the records of the open frame, in memory of their own.
+func (d *frameDecoder) all() ([]ledger.Record, error) {
+	d.begin(bytes.Clone(d.raw))
+	records := make([]ledger.Record, d.count)
 	for i := range records {
 		if i > 0 {
 			records[i] = records[i-1]
 		}
-		records[i].Index = first + uint64(i)
+		records[i].Index = d.first + uint64(i)
 		d.read(&records[i])
+		d.fillSalt(&records[i])
 	}
-	if d.fields.Finish() != nil || payloads.Finish() != nil {
-		return nil, 0, wire.ErrMalformed
-	}
-	return records, max(memoryOf(records), len(records)*recordOverhead+cap(raw)), nil
+	return records, cmp.Or(d.fields.Finish(), d.payloads.Finish())
 }
 
-type frameDecoder struct {
-	fields, payloads *wire.Reader
-	source           ledger.SaltSource
-	salts            ledger.Salts
+// one returns a single record of the open frame, which keeps none of the others alive.
+func (d *frameDecoder) one(index uint64) (*ledger.Record, error) {
+	d.begin(d.raw)
+	r := &ledger.Record{}
+	for i := d.first; i <= index; i++ {
+		r.Index = i
+		d.read(r)
+	}
+	d.fillSalt(r)
+	r.Header, r.Body = ledger.ReadHeader(wire.NewReader(r.Header.Append(nil))), r.Clone()
+	return r, cmp.Or(d.fields.Err(), d.payloads.Err())
+}
+
+func (d *frameDecoder) fillSalt(r *ledger.Record) {
+	seed := r.SaltSource.Seed
+	if seed == nil {
+		return
+	}
+	if seed != d.saltsOf {
+		d.salts, d.saltsOf = seed.Salts(), seed
+	}
+	d.salts.Fill(&r.Salt, r.SaltSource.N)
 }
 
 // read turns r, a copy of the record before but for its index, into the next record.
+// A salt that derives from a seed is left to fillSalt.
 func (d *frameDecoder) read(r *ledger.Record) {
-	in := d.fields
+	in := &d.fields
 	flags := in.UintUpTo(allFlags)
 	r.Retain, r.Properties, r.Replaces = flags&isRetained != 0, nil, 0
 	if flags&newTopic != 0 {
@@ -212,7 +249,7 @@ func (d *frameDecoder) read(r *ledger.Record) {
 	if flags&newSeed != 0 {
 		seed := new(ledger.Seed)
 		copy(seed[:], in.Fixed(len(seed)))
-		d.source, d.salts = ledger.SaltSource{Seed: seed}, seed.Salts()
+		d.source = ledger.SaltSource{Seed: seed}
 	}
 	switch {
 	case flags&ownSalt != 0:
@@ -223,7 +260,6 @@ func (d *frameDecoder) read(r *ledger.Record) {
 	default:
 		d.source.N = readStep(in, d.source.N)
 		r.SaltSource = d.source
-		d.salts.Fill(&r.Salt, d.source.N)
 	}
 	if flags&hasReplaces != 0 {
 		r.Replaces = readStep(in, r.Index)

@@ -1,9 +1,9 @@
 package store
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/wire"
@@ -36,15 +36,8 @@ func (db *database) block(height uint64) (ledger.Block, error) {
 
 // lastBlock returns the highest saved block, or the zero Block.
 func (db *database) lastBlock() (ledger.Block, error) {
-	iter, err := db.withPrefix(blockTable)
-	if err != nil {
-		return ledger.Block{}, err
-	}
-	var height uint64
-	if iter.Last() {
-		height = binary.BigEndian.Uint64(iter.Key()[len(blockTable):])
-	}
-	if err := iter.Close(); err != nil || height == 0 {
+	height, _, err := db.floor(blockTable, math.MaxUint64)
+	if err != nil || height == 0 {
 		return ledger.Block{}, err
 	}
 	return db.block(height)
@@ -77,5 +70,26 @@ func (s *Store) loadHead() error {
 		return damaged("the state database", errors.New("its content does not match its app hash"))
 	}
 	s.tail.head, s.tail.commitment = head, commitment
-	return nil
+	if head.Height > 0 {
+		s.tail.prior, err = s.db.prior()
+	}
+	return err
+}
+
+func encodePrior(c ledger.Commitment) []byte {
+	buf := append(wire.AppendUint(make([]byte, 0, 84), c.Size), c.Root[:]...)
+	return append(wire.AppendUint(buf, c.Time), c.State[:]...)
+}
+
+func (db *database) prior() (ledger.Commitment, error) {
+	value, _, err := db.get(priorKey)
+	if err != nil {
+		return ledger.Commitment{}, err
+	}
+	r := wire.NewReader(value)
+	c := ledger.Commitment{Size: r.Uint(), Root: readHash(r), Time: ledger.Time(r.Uint()), State: readHash(r)}
+	if err := r.Finish(); err != nil {
+		return c, damaged("the state database", err)
+	}
+	return c, nil
 }

@@ -22,9 +22,15 @@ type limits struct {
 	unsavedBytes    int           // blocks not yet on disk, past which Commit waits
 	tailBytes       int           // recent blocks served from memory
 	archiveBytes    int           // older frames kept decoded
-	frameRecords    int
-	frameBytes      int // a frame ends with the record that reaches this, uncompressed
+	frameRecords    uint64        // a frame ends at each multiple of this
+	frameBytes      int           // a frame ends with the record that reaches this, uncompressed
+	largeBytes      int           // a payload of this size has a frame to itself, and its leaf hash is kept
 	segmentBytes    int64
+	keptLevel       uint // subtrees from this level up are kept, and lower ones hashed again from their records
+	pageRecords     int  // at most 1<<16
+	pageBytes       int  // payloads that end a page early, so that a restart has little to read again
+	chunkBytes      int  // a page's terms are saved in pieces of about this size
+	findWork        int  // for one call of Find, in small records read in order
 }
 
 func defaultLimits() limits {
@@ -39,11 +45,19 @@ func defaultLimits() limits {
 		unsavedBytes:    32 << 20,
 		tailBytes:       32 << 20,
 		archiveBytes:    8 << 20,
-		frameRecords:    1024,
-		frameBytes:      256 << 10,
+		frameRecords:    128,
+		frameBytes:      32 << 10,
+		largeBytes:      8 << 10,
 		segmentBytes:    128 << 20,
+		keptLevel:       8,
+		pageRecords:     1 << 16,
+		pageBytes:       64 << 20,
+		chunkBytes:      4 << 10,
+		findWork:        1 << 19,
 	}
 }
+
+func (l *limits) isLarge(r *ledger.Record) bool { return len(r.Payload) >= l.largeBytes }
 
 const (
 	recordOverhead = int(unsafe.Sizeof(ledger.Record{}))

@@ -42,28 +42,42 @@ func (l *merkleLog) resume(size uint64, frontier []byte) (err error) {
 
 func (l *merkleLog) size() uint64 { return l.tree.End() }
 
-func (l *merkleLog) append(records []ledger.Record) error {
+// append adds records, and returns the hashes worth keeping of the subtrees that they complete.
+func (l *merkleLog) append(records []ledger.Record, limits *limits) (kept subtrees, err error) {
 	if len(records) == 0 {
-		return nil
+		return nil, nil
+	}
+	var large bool
+	visit := func(id compact.NodeID, hash []byte) {
+		if id.Level >= limits.keptLevel || (id.Level == 0 && large) {
+			if kept == nil {
+				kept = subtrees{}
+			}
+			kept[id] = ledger.Hash(hash)
+		}
 	}
 	for i := range records {
-		if records[i].Index != l.size() {
-			return fmt.Errorf("record %d comes where record %d is due", records[i].Index, l.size())
+		r := &records[i]
+		if r.Index != l.size() {
+			return nil, fmt.Errorf("record %d comes where record %d is due", r.Index, l.size())
 		}
-		if err := l.tree.Append(l.keep(l.hasher.Record(&records[i])), nil); err != nil {
-			return err
+		large = limits.isLarge(r)
+		if err := l.tree.Append(l.keep(l.hasher.Record(r)), visit); err != nil {
+			return nil, err
 		}
 	}
 	// Copying the frontier out frees the scratch space.
-	return l.resume(l.size(), slices.Concat(l.tree.Hashes()...))
+	return kept, l.resume(l.size(), slices.Concat(l.tree.Hashes()...))
 }
 
-// hashChildren is rfc6962's HashChildren without its three allocations.
-func (l *merkleLog) hashChildren(left, right []byte) []byte {
+func (l *merkleLog) hashChildren(left, right []byte) []byte { return l.keep(parentHash(left, right)) }
+
+// parentHash is rfc6962's HashChildren without its three allocations.
+func parentHash(left, right []byte) ledger.Hash {
 	node := [1 + 2*sha256.Size]byte{rfc6962.RFC6962NodeHashPrefix}
 	copy(node[1:], left)
 	copy(node[1+sha256.Size:], right)
-	return l.keep(sha256.Sum256(node[:]))
+	return sha256.Sum256(node[:])
 }
 
 func (l *merkleLog) keep(hash ledger.Hash) []byte {

@@ -110,8 +110,15 @@ func openSegments(dir string, last frameLocation, limits limits) (*segmentWriter
 
 func (w *segmentWriter) append(records []ledger.Record) error {
 	for i := range records {
-		w.frame.add(&records[i])
-		if w.frame.count >= w.limits.frameRecords || w.frame.size() >= w.limits.frameBytes {
+		r := &records[i]
+		large := w.limits.isLarge(r)
+		if large && w.frame.count > 0 {
+			if err := w.writeFrame(); err != nil {
+				return err
+			}
+		}
+		w.frame.add(r)
+		if large || (r.Index+1)%w.limits.frameRecords == 0 || w.frame.size() >= w.limits.frameBytes {
 			if err := w.writeFrame(); err != nil {
 				return err
 			}

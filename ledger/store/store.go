@@ -6,7 +6,8 @@
 // replays the blocks above Head from consensus, which has synced them.
 //
 // One goroutine at a time may write: Get, Set, Delete, Scan, Finalize, Commit
-// and Close. Any number may call Head, Commitment, Block and Read meanwhile.
+// and Close. Any number may call the other methods meanwhile, and none of them
+// makes the writer wait for the disk or for a search.
 package store
 
 import (
@@ -41,11 +42,13 @@ func otherFormat(what string, found byte) error {
 
 // Store is one node's log and state.
 type Store struct {
+	limits   limits
 	db       *database
 	segments *segmentWriter
 	saver    *checkpointer
 	tail     tail
 	archive  *archive
+	index    *indexer
 
 	staging   *staging
 	log       *merkleLog
@@ -70,11 +73,12 @@ func open(dir string, limits limits) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the ledger in %s: %w", dir, err)
 	}
-	s := &Store{db: db, staging: newStaging(db), tail: tail{limit: limits.tailBytes}}
+	s := &Store{limits: limits, db: db, staging: newStaging(db), tail: tail{limit: limits.tailBytes}}
 	if err := s.load(logDir, limits); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the ledger in %s: %w", dir, err), db.Close())
 	}
-	s.saver = startCheckpointer(db, s.segments, s.tail.head.Height, limits)
+	s.index.start(s.tail.head.Size)
+	s.saver = startCheckpointer(db, s.segments, s.tail.head.Height, limits, s.index.extendTo)
 	return s, nil
 }
 
@@ -89,6 +93,9 @@ func (s *Store) load(logDir string, limits limits) (err error) {
 		return err
 	}
 	if s.archive, err = newArchive(logDir, s.db, limits.archiveBytes); err != nil {
+		return err
+	}
+	if s.index, err = loadIndexer(s.db, s.runAround, limits); err != nil {
 		return err
 	}
 	var last frameLocation
@@ -132,6 +139,7 @@ func (s *Store) checkFormat(logDir string) error {
 
 // Close makes every committed block durable and releases the files.
 func (s *Store) Close() error {
+	s.index.stop() // it is a reader, and so comes before the lock
 	s.closing.Lock()
 	defer s.closing.Unlock()
 	if s.closed {
@@ -194,10 +202,12 @@ func (s *Store) finalize(height uint64, time ledger.Time, records []ledger.Recor
 	if height != head.Height+1 {
 		return fmt.Errorf("block %d does not follow block %d", height, head.Height)
 	}
+	hashes, err := s.log.append(records, &s.limits)
+	if err != nil {
+		return fmt.Errorf("block %d: %w", height, err)
+	}
+	s.staging.put(priorKey, encodePrior(commitment))
 	if len(records) > 0 || s.state.pending.hasWrites() {
-		if err := s.log.append(records); err != nil {
-			return fmt.Errorf("block %d: %w", height, err)
-		}
 		if err := s.state.seal(); err != nil {
 			return fmt.Errorf("block %d: update the state: %w", height, err)
 		}
@@ -207,7 +217,7 @@ func (s *Store) finalize(height uint64, time ledger.Time, records []ledger.Recor
 	block := ledger.Block{Height: height, Time: time, First: head.Size, Size: commitment.Size, Root: commitment.Root}
 	s.staging.put(numberedKey(blockTable, height), encodeBlock(block))
 	s.finalized = &commit{
-		heldBlock:  heldBlock{block: block, records: records, bytes: blockOverhead + memoryOf(records)},
+		heldBlock:  heldBlock{block: block, records: records, hashes: hashes, bytes: blockOverhead + memoryOf(records)},
 		commitment: commitment,
 		writes:     s.staging.endBlock(),
 	}
@@ -248,6 +258,13 @@ func (s *Store) Commitment() ledger.Commitment {
 	return s.tail.commitment
 }
 
+// Prior returns the height of Head and the commitment before it, which is the one that the header at that height signs.
+func (s *Store) Prior() (height uint64, prior ledger.Commitment) {
+	s.tail.mu.RLock()
+	defer s.tail.mu.RUnlock()
+	return s.tail.head.Height, s.tail.prior
+}
+
 // Block returns the block at a height from 1 to that of Head, or else ErrNotFound.
 func (s *Store) Block(height uint64) (ledger.Block, error) {
 	block, held, err := s.tail.block(height)
@@ -257,19 +274,8 @@ func (s *Store) Block(height uint64) (ledger.Block, error) {
 	return fromDisk(s, s.db.block, height)
 }
 
-// Read returns one or more consecutive committed records, starting at index, or else
-// ErrNotFound. They are shared with other readers and must not be changed. They
-// point into large buffers, so clone whatever is kept for long.
-func (s *Store) Read(index uint64) ([]ledger.Record, error) {
-	records, err := s.tail.read(index)
-	if records != nil || err != nil {
-		return records, err
-	}
-	return fromDisk(s, s.archive.read, index)
-}
-
 // fromDisk keeps Close from taking the database away under a reader.
-func fromDisk[T any](s *Store, read func(uint64) (T, error), at uint64) (none T, err error) {
+func fromDisk[K, T any](s *Store, read func(K) (T, error), at K) (none T, err error) {
 	s.closing.RLock()
 	defer s.closing.RUnlock()
 	if s.closed {

@@ -12,6 +12,7 @@ import (
 type heldBlock struct {
 	block   ledger.Block
 	records []ledger.Record
+	hashes  subtrees // of those that end in this block
 	bytes   int
 }
 
@@ -23,7 +24,8 @@ type tail struct {
 	mu         sync.RWMutex
 	head       ledger.Block
 	commitment ledger.Commitment
-	blocks     []heldBlock // consecutive, ending with head
+	prior      ledger.Commitment // before head
+	blocks     []heldBlock       // consecutive, ending with head
 	bytes      int
 }
 
@@ -31,7 +33,7 @@ type tail struct {
 func (t *tail) push(c *commit, durable uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.head, t.commitment = c.block, c.commitment
+	t.head, t.prior, t.commitment = c.block, t.commitment, c.commitment
 	t.blocks = append(t.blocks, c.heldBlock)
 	t.bytes += c.bytes
 	for t.bytes > t.limit && len(t.blocks) > 1 && t.blocks[0].block.Height <= durable {
@@ -52,17 +54,15 @@ func (t *tail) block(height uint64) (block ledger.Block, held bool, err error) {
 	return block, false, nil
 }
 
-// read returns the records from index to the end of its block, or nil if they are not held.
-func (t *tail) read(index uint64) ([]ledger.Record, error) {
+// holding returns the block that has a record. Its records are nil if it is no longer held.
+func (t *tail) holding(index uint64) (heldBlock, error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if index >= t.head.Size {
-		return nil, fmt.Errorf("record %d is %w, which has %d", index, ErrNotFound, t.head.Size)
+		return heldBlock{}, fmt.Errorf("record %d is %w, which has %d", index, ErrNotFound, t.head.Size)
 	}
 	if len(t.blocks) == 0 || index < t.blocks[0].block.First {
-		return nil, nil
+		return heldBlock{}, nil
 	}
-	held := &t.blocks[sort.Search(len(t.blocks), func(i int) bool { return t.blocks[i].block.Size > index })]
-	end := len(held.records)
-	return held.records[index-held.block.First : end : end], nil
+	return t.blocks[sort.Search(len(t.blocks), func(i int) bool { return t.blocks[i].block.Size > index })], nil
 }
