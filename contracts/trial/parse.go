@@ -106,7 +106,7 @@ func decode(source []byte) (*yaml.Node, error) {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New(`the file is empty; it needs "cases:", each with a name and steps`)
 	case err != nil:
-		return nil, fmt.Errorf("%w; check the indentation (spaces only) at or after that line", err)
+		return nil, fmt.Errorf("%w; check the indentation and the gap after each colon (plain spaces only)", err)
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || !isNull(second.Content[0])) {
 		return nil, errors.New(`a second YAML document follows the first; put all cases in one list, with no "---" between them`)

@@ -39,6 +39,9 @@ func NewRun(contract *contracts.Contract, observe Observer) (*Run, error) {
 	return r, nil
 }
 
+// Covers reports whether the contract judges the messages of a topic.
+func (r *Run) Covers(topic string) bool { return r.notary.Contracts().Cover(topic) != nil }
+
 // AdvanceTo moves the clock on, stopping at each deadline so that a miss is recorded at its true time.
 func (r *Run) AdvanceTo(now ledger.Time) error {
 	for due := r.notary.Contracts().NextDue(); due <= now; due = r.notary.Contracts().NextDue() {

@@ -14,7 +14,10 @@ import (
 // preambleBytes is how far into a file its header may lie.
 const preambleBytes = 64 << 10
 
-var separatorLine = regexp.MustCompile(`(?i)^"?sep=(.)`)
+var (
+	separatorLine = regexp.MustCompile(`(?i)^"?sep=(.)`)
+	totalLabel    = regexp.MustCompile(`(?i)^((grand |sub)?total|sum|average|mean|min(imum)?|max(imum)?):?$`)
+)
 
 func newCSVReader(r io.Reader, separator rune) *csv.Reader {
 	reader := csv.NewReader(r)
@@ -85,6 +88,9 @@ func (f *file) eachCSVRow(text *bufio.Reader, visit func(*row) error) error {
 			continue
 		}
 		if untimed := !strings.ContainsAny(f.timeText(r), "0123456789"); untimed && strings.HasPrefix(r.cells[0], "#") {
+			continue
+		} else if untimed && slices.ContainsFunc(r.cells, totalLabel.MatchString) {
+			f.note("line %d was left out, as it sums up other rows", r.line)
 			continue
 		} else if untimed && first && !strings.ContainsAny(strings.Join(r.cells, ""), "0123456789") {
 			f.note("line %d was taken for part of the header", r.line)

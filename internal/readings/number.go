@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // The values of Options.Decimal.
@@ -30,7 +32,7 @@ func cutSign(cell string) (sign, rest string) {
 
 // numberAs returns the JSON number that a cell is under one convention, or "".
 func numberAs(convention *regexp.Regexp, cell string) string {
-	sign, rest := cutSign(cell)
+	sign, rest := cutSign(width.Fold.String(cell))
 	parts := convention.FindStringSubmatch(rest)
 	if parts == nil || parts[1]+parts[2] == "" {
 		return ""

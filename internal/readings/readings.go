@@ -144,11 +144,12 @@ func (f *file) note(format string, args ...any) {
 	}
 }
 
-var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{`)
+// jsonStart also matches JSON under a comment or in an array, so that the error names that cause.
+var jsonStart = regexp.MustCompile(`^\s*((#|//|\x60).*\s+)*(\[\s*)?\{`)
 
 // eachRow reads the file from its start.
 func (f *file) eachRow(visit func(*row) error) error {
-	text := bufio.NewReaderSize(textfile.NewReader(io.NewSectionReader(f.source, 0, math.MaxInt64)), preambleBytes)
+	text := bufio.NewReaderSize(&lineEnds{source: textfile.NewReader(io.NewSectionReader(f.source, 0, math.MaxInt64))}, preambleBytes)
 	start, _ := text.Peek(512) // a fault will come up again
 	if f.isJSON = jsonStart.Match(start); f.isJSON {
 		return f.eachJSONRow(text, visit)

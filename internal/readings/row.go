@@ -57,6 +57,9 @@ func (f *file) reading(r *row) (reading Reading, err error) {
 	if reading.Time, err = f.parseTime(f.timeText(r), l.offset); err != nil {
 		return reading, err
 	}
+	if l.member != noColumn && f.trimmed(r, l.member) == "" {
+		f.note("rows that name no member count as sent by %q; --member changes that", f.Member)
+	}
 	for _, part := range l.topic {
 		reading.Topic += part.text + f.trimmed(r, part.column)
 	}
