@@ -121,7 +121,7 @@ func randomBlocks(rng *rand.Rand, count, keys int) (blocks []testBlock, log []le
 			r.Retain, r.Replaces, r.Properties = sometimes(), 0, nil
 			r.Payload = randomBytes(rng, rng.IntN(3)*rng.IntN(40))
 			for _, change := range []func(){
-				func() { r.Topic = fmt.Sprint("t/", rng.IntN(3)) },
+				func() { r.Topic = randomTopic(rng) },
 				func() { r.Device = "device"[:rng.IntN(3)] },
 				func() { r.Node = fmt.Sprint("node", rng.IntN(3)) },
 				func() { r.Member = fmt.Sprint("org", rng.IntN(3)) },

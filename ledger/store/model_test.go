@@ -85,6 +85,11 @@ func (m *model) compare(t *testing.T, s *Store) {
 	if _, err := s.Read(head.Size); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("Read past the head: %v, want ErrNotFound", err)
 	}
+	if height, prior := s.Prior(); height != head.Height || (height > 0 && prior != m.commitments[height-1]) {
+		t.Fatalf("Prior() = %d, %+v at height %d", height, prior, head.Height)
+	}
+	m.compareHashes(t, s)
+	m.compareQueries(t, s, 8)
 	m.compareState(t, s, m.states[head.Height])
 }
 
@@ -92,6 +97,9 @@ func (m *model) compareRun(s *Store, index uint64) error {
 	got, err := s.Read(index)
 	if err != nil || len(got) == 0 || !reflect.DeepEqual(got, m.log[index:][:len(got)]) {
 		return errors.Join(err, fmt.Errorf("Read(%d) = %+v, want a run from %+v", index, got, m.log[index]))
+	}
+	if one, err := s.Record(index); err != nil || !reflect.DeepEqual(*one, m.log[index]) {
+		return errors.Join(err, fmt.Errorf("Record(%d) = %+v, want %+v", index, one, m.log[index]))
 	}
 	return nil
 }
@@ -191,7 +199,9 @@ func TestReadersFollowTheWriter(t *testing.T) {
 			var fault error
 			for size := range committed {
 				if size > 0 && fault == nil {
-					fault = errors.Join(m.compareRun(s, size-1), m.compareRun(s, rng.Uint64N(size)))
+					q := randomQuery(rng, size)
+					q.Until = min(q.Until, size)
+					fault = errors.Join(m.compareRun(s, size-1), m.compareRun(s, rng.Uint64N(size)), compareFind(s, m.log[:size], q, 30))
 				}
 			}
 			faults <- fault
