@@ -9,11 +9,15 @@ import (
 	"slices"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/sealmq/sealmq/ledger"
 )
+
+// maxOpenSegments bounds the files kept open for reading. Opening one costs a quarter of reading a record.
+const maxOpenSegments = 32
 
 // archive reads saved records from the segments. Its cache is apart from the tail,
 // so a reader that is far behind takes nothing from those that are up to date.
@@ -22,6 +26,7 @@ type archive struct {
 	db           *database
 	decompressor *zstd.Decoder
 	decoders     sync.Pool
+	files        *lru.Cache[uint64, *os.File]
 	limit        int
 
 	mu     sync.Mutex
@@ -39,6 +44,9 @@ func newArchive(dir string, db *database, limit int) (a *archive, err error) {
 	a.decoders.New = func() any { return new(frameDecoder) }
 	// DecodeAll starts no goroutine, so the decoder needs no closing.
 	if a.decompressor, err = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(ledger.MaxBlockLoad)); err != nil {
+		return nil, err
+	}
+	if a.files, err = lru.NewWithEvict(maxOpenSegments, func(_ uint64, file *os.File) { _ = file.Close() }); err != nil {
 		return nil, err
 	}
 	a.frames, err = simplelru.NewLRU(math.MaxInt, func(_ uint64, evicted decodedFrame) { a.bytes -= evicted.bytes })
@@ -97,16 +105,10 @@ func (a *archive) locate(index uint64) (frameLocation, error) {
 
 // decode opens the frame at location, which must hold index, and returns what pick takes from it.
 func decode[T any](a *archive, location frameLocation, index uint64, pick func(*frameDecoder) (T, error)) (none T, err error) {
-	path := segmentPath(a.dir, location.segment)
-	file, err := os.Open(path)
-	if err != nil {
-		return none, err
-	}
-	defer file.Close()
 	d := a.decoders.Get().(*frameDecoder)
 	defer a.decoders.Put(d)
 	d.stored = slices.Grow(d.stored[:0], int(location.length))[:location.length]
-	n, err := file.ReadAt(d.stored, location.offset)
+	n, err := a.readAt(d.stored, location)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return none, err
 	}
@@ -119,10 +121,30 @@ func decode[T any](a *archive, location frameLocation, index uint64, pick func(*
 		picked, err = pick(d)
 	}
 	if err != nil {
-		return none, damaged(fmt.Sprintf("the frame at byte %d of %s", location.offset, path), err)
+		return none, damaged(fmt.Sprintf("the frame at byte %d of %s", location.offset, segmentPath(a.dir, location.segment)), err)
 	}
 	return picked, nil
 }
+
+func (a *archive) readAt(b []byte, location frameLocation) (int, error) {
+	if file, ok := a.files.Get(location.segment); ok {
+		// Another reader may have had it closed since.
+		if n, err := file.ReadAt(b, location.offset); !errors.Is(err, os.ErrClosed) {
+			return n, err
+		}
+	}
+	file, err := os.Open(segmentPath(a.dir, location.segment))
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.ReadAt(b, location.offset)
+	if already, _ := a.files.ContainsOrAdd(location.segment, file); already {
+		_ = file.Close()
+	}
+	return n, err
+}
+
+func (a *archive) close() { a.files.Purge() }
 
 func (a *archive) remember(first uint64, frame decodedFrame) {
 	a.mu.Lock()

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"os"
@@ -64,7 +65,8 @@ type segmentWriter struct {
 	limits limits
 	frame  *frameEncoder
 
-	file     *os.File // nil until the first frame
+	file     *os.File      // nil until the first frame
+	buffer   *bufio.Writer // over file
 	segment  uint64
 	size     int64
 	unsynced []frameLocation
@@ -78,6 +80,7 @@ func openSegments(dir string, last frameLocation, limits limits) (*segmentWriter
 		return nil, err
 	}
 	w := &segmentWriter{dir: dir, limits: limits, frame: encoder, segment: last.segment, size: last.offset + last.length}
+	w.buffer = bufio.NewWriterSize(nil, 256<<10)
 	segments, err := listSegments(dir)
 	if err != nil {
 		return nil, err
@@ -104,7 +107,8 @@ func openSegments(dir string, last frameLocation, limits limits) (*segmentWriter
 	if err := os.Truncate(path, w.size); err != nil {
 		return nil, err
 	}
-	w.file, err = os.OpenFile(path, os.O_WRONLY, 0)
+	w.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	w.buffer.Reset(w.file)
 	return w, err
 }
 
@@ -135,7 +139,7 @@ func (w *segmentWriter) writeFrame() error {
 		}
 	}
 	frame := w.frame.finish()
-	if _, err := w.file.WriteAt(frame, w.size); err != nil {
+	if _, err := w.buffer.Write(frame); err != nil {
 		return err
 	}
 	w.unsynced = append(w.unsynced, frameLocation{first: first, segment: w.segment, offset: w.size, length: int64(len(frame))})
@@ -145,7 +149,7 @@ func (w *segmentWriter) writeFrame() error {
 
 func (w *segmentWriter) startSegment(first uint64) (err error) {
 	if w.file != nil {
-		if err := errors.Join(w.file.Sync(), w.close()); err != nil {
+		if err := errors.Join(w.buffer.Flush(), w.file.Sync(), w.close()); err != nil {
 			return err
 		}
 	}
@@ -153,6 +157,7 @@ func (w *segmentWriter) startSegment(first uint64) (err error) {
 		return err
 	}
 	w.segment, w.size = first, 0
+	w.buffer.Reset(w.file)
 	return syncDir(w.dir)
 }
 
@@ -168,7 +173,7 @@ func (w *segmentWriter) sync() ([]frameLocation, error) {
 		return nil, nil
 	}
 	w.unsynced = nil
-	return frames, w.file.Sync()
+	return frames, errors.Join(w.buffer.Flush(), w.file.Sync())
 }
 
 func (w *segmentWriter) close() error {

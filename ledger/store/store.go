@@ -146,6 +146,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed, s.broken = true, ErrClosed
+	s.archive.close()
 	return errors.Join(s.saver.stop(), s.segments.close(), s.db.Close())
 }
 
