@@ -17,12 +17,6 @@ type Tree interface {
 	Hashes(ids []compact.NodeID) ([]ledger.Hash, error)
 }
 
-// NewRange returns an empty stretch of the log's tree that starts at an index.
-func NewRange(from uint64) *compact.Range { return ranges.NewEmptyRange(from) }
-
-// ranges is shared, since only ranges from one factory can be joined.
-var ranges = &compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
-
 func toBytes(hashes []ledger.Hash) [][]byte {
 	out := make([][]byte, len(hashes))
 	for i := range hashes {
@@ -122,30 +116,48 @@ var ErrAltered = errors.New("the records do not lead to the signed root")
 // Verify returns the leaves, in the memory of reuse, if the log of this size and root holds them.
 // With an error it returns those that it could read, so that the caller can look for the first bad one.
 func (s *Stretch) Verify(size uint64, root ledger.Hash, reuse []Leaf) ([]Leaf, error) {
-	leaves, r := reuse[:0], wire.NewReader(s.Leaves)
-	tree, err := ranges.NewRange(0, s.From, toBytes(s.Before))
-	var hasher ledger.Hasher
-	for err == nil && r.Len() > 0 {
-		leaves = append(leaves, Leaf{})
-		leaf := &leaves[len(leaves)-1]
-		if leaf.Read(r); r.Err() != nil {
-			leaves, err = leaves[:len(leaves)-1], r.Err()
-		} else {
-			hash := leaf.Hash(&hasher)
-			err = tree.Append(hash[:], nil)
-		}
-	}
-	if err != nil || s.From >= s.Until || !completes(tree, s, size, root) {
+	leaves, whole := s.read(reuse[:0])
+	if got, err := s.Root(leaves, size); !whole || err != nil || got != root {
 		return leaves, fmt.Errorf("records %d to %d: %w", s.From, s.Until-1, ErrAltered)
 	}
 	return leaves, nil
 }
 
-func completes(tree *compact.Range, s *Stretch, size uint64, root ledger.Hash) bool {
-	after, err := ranges.NewRange(s.Until, size, toBytes(s.After))
-	if err != nil || tree.AppendRange(after, nil) != nil {
-		return false
+// read appends no more leaves than the stretch claims, and reports whether that used up its bytes.
+func (s *Stretch) read(leaves []Leaf) (_ []Leaf, whole bool) {
+	r := wire.NewReader(s.Leaves)
+	for index := s.From; index < s.Until && r.Len() > 0; index++ {
+		leaves = append(leaves, Leaf{})
+		if leaves[len(leaves)-1].Read(r); r.Err() != nil {
+			return leaves[:len(leaves)-1], false
+		}
 	}
-	got, err := tree.GetRootHash(nil)
-	return err == nil && ledger.Hash(got) == root
+	return leaves, r.Len() == 0
+}
+
+// Root returns the root of the log of the given size that has these leaves between Before and After.
+func (s *Stretch) Root(leaves []Leaf, size uint64) (ledger.Hash, error) {
+	if len(leaves) == 0 {
+		return ledger.Hash{}, errors.New("a stretch must have a record")
+	}
+	// A leaf adds its own hash and, on average, one inner node.
+	nodes := NodeHasher{scratch: make([]byte, 0, 2*len(ledger.Hash{})*(len(leaves)+64))}
+	ranges := compact.RangeFactory{Hash: nodes.Children}
+	tree, err := ranges.NewRange(0, s.From, toBytes(s.Before))
+	if err != nil {
+		return ledger.Hash{}, err
+	}
+	after, err := ranges.NewRange(s.Until, size, toBytes(s.After))
+	var hasher ledger.Hasher
+	for i := 0; i < len(leaves) && err == nil; i++ {
+		err = tree.Append(nodes.Keep(leaves[i].Hash(&hasher)), nil)
+	}
+	if err == nil {
+		err = tree.AppendRange(after, nil)
+	}
+	if err != nil {
+		return ledger.Hash{}, err
+	}
+	root, err := tree.GetRootHash(nil)
+	return ledger.Hash(root), err
 }

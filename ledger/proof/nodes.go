@@ -1,0 +1,30 @@
+package proof
+
+import (
+	"crypto/sha256"
+
+	"github.com/transparency-dev/merkle/rfc6962"
+
+	"github.com/sealmq/sealmq/ledger"
+)
+
+// NodeHasher hashes the tree's inner nodes into one growing buffer, so that no hash is
+// allocated by itself. The zero NodeHasher is ready.
+type NodeHasher struct{ scratch []byte }
+
+// Children returns SHA-256(0x01 ‖ left ‖ right), as in RFC 6962, section 2.1. It is a compact.HashFn.
+func (h *NodeHasher) Children(left, right []byte) []byte {
+	node := [1 + 2*sha256.Size]byte{rfc6962.RFC6962NodeHashPrefix}
+	copy(node[1:], left)
+	copy(node[1+sha256.Size:], right)
+	return h.Keep(sha256.Sum256(node[:]))
+}
+
+// Keep returns a copy of hash in the buffer.
+func (h *NodeHasher) Keep(hash ledger.Hash) []byte {
+	h.scratch = append(h.scratch, hash[:]...)
+	return h.scratch[len(h.scratch)-len(hash):]
+}
+
+// Reset reuses the buffer, which voids every hash returned so far.
+func (h *NodeHasher) Reset() { h.scratch = h.scratch[:0] }
