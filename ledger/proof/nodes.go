@@ -3,6 +3,7 @@ package proof
 import (
 	"crypto/sha256"
 
+	"github.com/transparency-dev/merkle/compact"
 	"github.com/transparency-dev/merkle/rfc6962"
 
 	"github.com/sealmq/sealmq/ledger"
@@ -28,3 +29,8 @@ func (h *NodeHasher) Keep(hash ledger.Hash) []byte {
 
 // Reset reuses the buffer, which voids every hash returned so far.
 func (h *NodeHasher) Reset() { h.scratch = h.scratch[:0] }
+
+// NewRange returns an empty stretch of the log's tree that starts at an index.
+func NewRange(from uint64) *compact.Range {
+	return (&compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}).NewEmptyRange(from)
+}
