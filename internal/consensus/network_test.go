@@ -27,12 +27,14 @@ type testApp struct {
 	abcitypes.BaseApplication
 	nodes []ledger.Node
 
-	mu      sync.Mutex
-	height  int64
-	hash    ledger.Hash
-	turns   map[string]ledger.Turn
-	applied []ledger.Hash
-	due     ledger.Time
+	mu         sync.Mutex
+	height     int64
+	hash       ledger.Hash // the state
+	now, prior ledger.Commitment
+	updates    map[int64][]abcitypes.ValidatorUpdate // by height
+	turns      map[string]ledger.Turn
+	applied    []ledger.Hash
+	due        ledger.Time
 }
 
 func newTestApp(nodes []ledger.Node) *testApp {
@@ -63,13 +65,13 @@ func (a *testApp) NextDue() (due ledger.Time, ok bool) {
 
 func (a *testApp) Info(context.Context, *abcitypes.RequestInfo) (res *abcitypes.ResponseInfo, _ error) {
 	a.with(func() {
-		res = &abcitypes.ResponseInfo{LastBlockHeight: a.height, LastBlockAppHash: slices.Clone(a.hash[:])}
+		res = &abcitypes.ResponseInfo{LastBlockHeight: a.height, LastBlockAppHash: a.appHash()}
 	})
 	return res, nil
 }
 
 func (a *testApp) InitChain(context.Context, *abcitypes.RequestInitChain) (*abcitypes.ResponseInitChain, error) {
-	return &abcitypes.ResponseInitChain{AppHash: make([]byte, len(a.hash))}, nil
+	return &abcitypes.ResponseInitChain{AppHash: new(testApp).appHash()}, nil
 }
 
 func (a *testApp) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlock) (*abcitypes.ResponseFinalizeBlock, error) {
@@ -89,8 +91,24 @@ func (a *testApp) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinaliz
 			}
 		}
 	}
-	a.height, res.AppHash = req.Height, slices.Clone(a.hash[:])
+	a.prior, a.now = a.now, ledger.Commitment{Size: uint64(len(a.applied)), State: a.hash}
+	a.height, res.AppHash, res.ValidatorUpdates = req.Height, a.appHash(), a.updates[req.Height]
 	return res, nil
+}
+
+func (a *testApp) appHash() []byte {
+	hash := a.now.AppHash()
+	return hash[:]
+}
+
+func (a *testApp) Prior() (height uint64, prior ledger.Commitment) {
+	a.with(func() { height, prior = uint64(a.height), a.prior })
+	return height, prior
+}
+
+func (a *testApp) Commitment() (now ledger.Commitment) {
+	a.with(func() { now = a.now })
+	return now
 }
 
 func (a *testApp) order() (applied []ledger.Hash) {
