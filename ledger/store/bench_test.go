@@ -19,7 +19,7 @@ var benchRecords = flag.Uint64("records", 1_000_000, "the size of the log in Ben
 // It ends with Close; run it with -cpu 1 to count all of the background work.
 func BenchmarkCommit(b *testing.B) {
 	const perBlock = 2000
-	for _, topics := range []int{64, 100_000} {
+	for _, topics := range []int{64, 10_000, 1_000_000} {
 		b.Run(fmt.Sprint(topics, " topics"), func(b *testing.B) {
 			rng := rand.New(rand.NewPCG(1, 1))
 			s, sample := mustOpen(b, b.TempDir(), defaultLimits()), readings(rng, 1, 0, perBlock).records
@@ -34,7 +34,9 @@ func BenchmarkCommit(b *testing.B) {
 				for i := range block.records {
 					r := &block.records[i]
 					r.Index, r.Height, r.Time = uint64(first+i), block.height, block.time()
-					s.Set(keys[rng.IntN(topics)], r.Payload[:16])
+					key := keys[rng.IntN(topics)]
+					r.Topic = key[len("t/"):]
+					s.Set(key, r.Payload[:16])
 				}
 				block.apply(b, s)
 			}
