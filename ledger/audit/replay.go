@@ -1,0 +1,244 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/contracts/notary"
+	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/proof"
+)
+
+// Tally counts the records that an audit has checked.
+type Tally struct {
+	Records  uint64 `json:"records"`
+	Flagged  uint64 `json:"flagged"`
+	Rejected uint64 `json:"rejected"`
+	Withheld uint64 `json:"withheld"`
+	// Unjudged counts the records whose verdicts could not be reached again, since they are of Blinded contracts.
+	Unjudged uint64 `json:"unjudged"`
+	// Blinded names the contracts whose state has depended on a withheld body.
+	Blinded []string `json:"blinded"`
+}
+
+// position is how far a replay has come, and all that it needs to go on.
+type position struct {
+	Tally  Tally              `json:"tally"`
+	Height uint64             `json:"height"` // of the last record
+	Time   ledger.Time        `json:"time"`   // that no later record may precede
+	State  ledger.MemoryState `json:"state"`
+}
+
+// replay writes the ledger again from its messages, a block at a time, and compares.
+type replay struct {
+	position
+	notary   *notary.Notary
+	inForce  []contracts.InForce
+	founding []ledger.Record   // drafts of the first records
+	memberOf map[string]string // by node
+
+	block  []proof.Leaf // read, and not yet checked
+	hasher ledger.Hasher
+}
+
+func newReplay(genesis *ledger.Genesis, from position) (r *replay, err error) {
+	if genesis.Rules != contracts.RulesVersion {
+		return nil, fmt.Errorf("the network uses rules version %d and this sealmq has version %d: install the release that the members run", genesis.Rules, contracts.RulesVersion)
+	}
+	r = &replay{position: from, memberOf: map[string]string{}}
+	for _, node := range genesis.Nodes {
+		r.memberOf[node.Name] = node.Member
+	}
+	found := func(kind ledger.Kind, topic, payload string) {
+		r.founding = append(r.founding, ledger.Record{Header: ledger.Header{Kind: kind, Topic: topic}, Body: ledger.Body{QoS: 1, Payload: []byte(payload)}})
+	}
+	found(ledger.KindGenesis, ledger.GenesisTopic, genesis.Hash().String())
+	for i, source := range genesis.Contracts {
+		contract, err := contracts.Parse(fmt.Sprintf("genesis contract %d", i+1), []byte(source))
+		if err != nil {
+			return nil, err
+		}
+		found(ledger.KindContract, ledger.ContractTopicPrefix+contract.Name, source)
+		if !slices.Contains(r.Tally.Blinded, contract.Name) {
+			r.inForce = append(r.inForce, contracts.InForce{Contract: contract, Version: 1})
+		}
+	}
+	r.notary, err = notary.New(r.State, r.inForce)
+	return r, err
+}
+
+// add takes the next leaves, and checks each block that they complete.
+func (r *replay) add(leaves []proof.Leaf, signed *Signed) error {
+	for i := range leaves {
+		if len(r.block) > 0 && leaves[i].Height != r.block[0].Height {
+			if err := r.checkBlock(signed, true); err != nil {
+				return err
+			}
+		}
+		r.block = append(r.block, leaves[i])
+	}
+	return nil
+}
+
+// finish checks the last block under a checkpoint, and that no record is missing after it.
+func (r *replay) finish(signed *Signed) error {
+	if err := r.checkBlock(signed, true); err != nil {
+		return err
+	}
+	if r.Tally.Records < uint64(len(r.founding)) {
+		return signedFault(r.Tally.Records, "the founding record %s is missing", r.founding[r.Tally.Records].Topic)
+	}
+	now := ledger.TimeOf(signed.Time)
+	if now <= r.Time {
+		return nil
+	}
+	// A later block made no record, so no deadline can have been due in it.
+	r.Time = now
+	r.notary.Begin(ledger.Block{Time: now, First: r.Tally.Records}, 0)
+	due, err := r.notary.End()
+	if err == nil && len(due) > 0 {
+		return missing(&due[0])
+	}
+	return err
+}
+
+// checkBlock checks the leaves in hand. Unless they are a whole block it only looks for a fault, and the replay cannot go on.
+func (r *replay) checkBlock(signed *Signed, whole bool) error {
+	leaves := r.block
+	if len(leaves) == 0 {
+		return nil
+	}
+	r.block = r.block[:0]
+	defer clear(leaves)
+	first := leaves[0].Header
+	if err := r.checkPlace(&first, signed); err != nil {
+		return signedFault(first.Index, "%v", err)
+	}
+	if err := r.blind(leaves); err != nil {
+		return err
+	}
+
+	var refused error
+	r.notary.Begin(ledger.Block{Height: first.Height, Time: first.Time, First: first.Index}, len(leaves))
+	for i := range leaves {
+		if err := r.enter(&leaves[i], first.Time); err != nil {
+			// An earlier record may still turn out to be the first bad one.
+			refused, leaves, whole = signedFault(leaves[i].Index, "%v", err), leaves[:i], false
+			break
+		}
+	}
+	made, err := r.notary.End()
+	if err != nil {
+		return err
+	}
+	for i := range min(len(leaves), len(made)) {
+		if err := r.compare(&leaves[i], &made[i]); err != nil {
+			return err
+		}
+		r.count(&leaves[i])
+	}
+	switch {
+	case !whole:
+		return refused
+	case len(made) > len(leaves):
+		return missing(&made[len(leaves)])
+	case len(made) < len(leaves):
+		return invented(&leaves[len(made)])
+	}
+	r.Height, r.Time = first.Height, first.Time
+	return nil
+}
+
+// checkPlace checks a block's height and time against the block before it and the checkpoint.
+func (r *replay) checkPlace(h *ledger.Header, signed *Signed) error {
+	switch {
+	case h.Index == 0 && h.Height != 1:
+		return fmt.Errorf("its height is %d, and the ledger starts at 1", h.Height)
+	case h.Height <= r.Height:
+		return fmt.Errorf("its height is %d, and block %d was already complete", h.Height, r.Height)
+	case h.Height >= uint64(signed.Height()):
+		return fmt.Errorf("its height is %d, and the checkpoint covers only the blocks before %d", h.Height, signed.Height())
+	case h.Time < r.Time:
+		return backdated(h.Time, r.Time)
+	case h.Time > ledger.TimeOf(signed.Time):
+		return fmt.Errorf("its time %s is after the checkpoint's, %s", stamp(h.Time), stamp(ledger.TimeOf(signed.Time)))
+	}
+	return nil
+}
+
+func backdated(at, reached ledger.Time) error {
+	return fmt.Errorf("its time %s goes back from %s", stamp(at), stamp(reached))
+}
+
+func stamp(t ledger.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// enter gives the notary whatever a record stands for. This is where records are told apart by kind.
+func (r *replay) enter(leaf *proof.Leaf, now ledger.Time) error {
+	if leaf.Time != now {
+		return fmt.Errorf("its time %s is not its block's, %s", stamp(leaf.Time), stamp(now))
+	}
+	if leaf.Index < uint64(len(r.founding)) {
+		return r.enterFounding(leaf)
+	}
+	switch leaf.Kind {
+	case ledger.KindPublish, ledger.KindWill:
+		return r.enterMessage(leaf)
+	case ledger.KindEmit, ledger.KindDeadline:
+		if r.unjudged(leaf) {
+			r.enterUnjudged(leaf)
+		}
+		return nil // otherwise the notary must make it unasked
+	case ledger.KindGenesis, ledger.KindContract:
+		return fmt.Errorf("it is a %s record that the genesis file does not have; if the members run a later release, audit with that", leaf.Kind)
+	default:
+		return fmt.Errorf("its kind is %s; if the members run a later release, audit with that", leaf.Kind)
+	}
+}
+
+func (r *replay) enterFounding(leaf *proof.Leaf) error {
+	draft := r.founding[leaf.Index]
+	draft.Received = leaf.Time
+	if made := r.notary.Record(&draft); leaf.Height != 1 || leaf.Hash(&r.hasher) != r.hasher.Record(made) {
+		return fmt.Errorf("it is not the founding record %s as the genesis file gives it", draft.Topic)
+	}
+	return nil
+}
+
+func (r *replay) enterMessage(leaf *proof.Leaf) error {
+	switch member, known := r.memberOf[leaf.Node]; {
+	case !known:
+		return fmt.Errorf("it is attested by %q, which is not a node of the network", leaf.Node)
+	case leaf.Member != member:
+		return fmt.Errorf("it is in the name of %q, and its node %s speaks only for %s", leaf.Member, leaf.Node, member)
+	case leaf.Kind == ledger.KindWill && !leaf.Withheld && leaf.Received != leaf.Time:
+		return errors.New("it is a will whose time of receipt is not its ledger time")
+	}
+	if err := ledger.CheckMessage(leaf.Topic, &leaf.Body); err != nil {
+		return fmt.Errorf("no validator may record it: %w", err)
+	}
+	if r.unjudged(leaf) {
+		r.enterUnjudged(leaf)
+	} else {
+		r.notary.Record(&leaf.Record)
+	}
+	return nil
+}
+
+func (r *replay) count(leaf *proof.Leaf) {
+	r.Tally.Records++
+	switch leaf.Verdict {
+	case ledger.Flagged:
+		r.Tally.Flagged++
+	case ledger.Rejected:
+		r.Tally.Rejected++
+	}
+	if leaf.Withheld {
+		r.Tally.Withheld++
+	}
+	if r.unjudged(leaf) {
+		r.Tally.Unjudged++
+	}
+}

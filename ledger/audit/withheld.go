@@ -1,0 +1,67 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/proof"
+	"github.com/sealmq/sealmq/ledger/topic"
+)
+
+// blind takes out of force each contract that judged a withheld message of the block, since its state is
+// unknown from then on. One rejection undoes every contract's changes, so that spreads through shared records.
+func (r *replay) blind(block []proof.Leaf) error {
+	before := len(r.inForce)
+	for left := -1; left != len(r.inForce); {
+		left = len(r.inForce)
+		for i := range block {
+			if leaf := &block[i]; (leaf.Withheld && !isOutput(leaf.Kind)) || r.unjudged(leaf) {
+				r.blindTo(&leaf.Header)
+			}
+		}
+	}
+	if len(r.inForce) == before {
+		return nil
+	}
+	return r.notary.Enact(r.inForce)
+}
+
+func (r *replay) blindTo(h *ledger.Header) {
+	var timed bool
+	r.takeOut(func(c *contracts.Contract) bool {
+		concerned := slices.ContainsFunc(h.Checks, func(check ledger.Check) bool { return check.Contract == c.Name }) ||
+			slices.ContainsFunc(c.Topics, func(filter string) bool { return topic.Match(filter, h.Topic) })
+		timed = timed || (concerned && hasDeadlines(c))
+		return concerned
+	})
+	// All deadlines wait in one queue, so unknown ones move the others' records.
+	if timed {
+		r.takeOut(hasDeadlines)
+	}
+}
+
+func hasDeadlines(c *contracts.Contract) bool { return len(c.Outline().Deadlines) > 0 }
+
+func (r *replay) takeOut(blinded func(*contracts.Contract) bool) {
+	r.inForce = slices.DeleteFunc(r.inForce, func(f contracts.InForce) bool {
+		if !blinded(f.Contract) {
+			return false
+		}
+		r.Tally.Blinded = append(r.Tally.Blinded, f.Contract.Name)
+		return true
+	})
+}
+
+// unjudged reports whether a record's verdict is that of a blinded contract.
+func (r *replay) unjudged(leaf *proof.Leaf) bool {
+	return len(r.Tally.Blinded) > 0 &&
+		slices.ContainsFunc(leaf.Checks, func(c ledger.Check) bool { return slices.Contains(r.Tally.Blinded, c.Contract) })
+}
+
+// enterUnjudged has the notary only number a record. No contract that covers its topic is in force.
+func (r *replay) enterUnjudged(leaf *proof.Leaf) {
+	draft := leaf.Record
+	draft.Retain = draft.Retain && draft.Verdict != ledger.Rejected
+	r.notary.Record(&draft)
+}
