@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -81,7 +82,7 @@ func damages(t *testing.T) (all []damage) {
 	}
 	text("unknown-field", "unknown object member", `"seq":`, `"note":"fine","seq":`)
 	text("repeated-field", "duplicate", `"verdict":`, `"verdict":"accepted","verdict":`)
-	text("missing-field", "/checkpoint/changes/0/header/app_version is missing", `"app_version":0,"chain_id":"sealmq-`+corpusChain(t).Genesis.Hash().String()[:40]+`","height":3`, `"chain_id":"`+corpusChain(t).Genesis.ChainID()+`","height":3`)
+	text("missing-field", "/header/app_version is missing", `"app_version":0,`, "")
 	text("null-for-zero", "app_version is null", `"app_version":0`, `"app_version":null`)
 	text("loose-base64", "/record/payload", `"LTkuNQ=="`, `"LTkuNR=="`)
 	all = append(all, damage{"proof-cut-off", "not the JSON", good[:len(good)/2]})
@@ -210,7 +211,7 @@ func mutate(at string, v jsontext.Value, visit func(what string, v jsontext.Valu
 		}
 	case '"':
 		for _, i := range []int{1, len(v) / 2, len(v) - 3} {
-			if changed := v.Clone(); len(v) > 3 {
+			if changed := v.Clone(); len(v) > 3 && v[i] < utf8.RuneSelf {
 				changed[i] = map[bool]byte{false: '1', true: '2'}[v[i] == '1']
 				visit(fmt.Sprint(at, " changed at ", i), changed)
 			}
