@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/sealmq/sealmq/internal/consensus/durable"
@@ -106,7 +108,7 @@ func (j *auditJob) run(ctx context.Context) error {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("the audit was interrupted; with --resume it goes on from where it stopped")
 	case err != nil:
-		return fromNetwork(err)
+		return j.failed(err)
 	case len(report.Silent) > 0 && !j.follow:
 		return fromNetwork(fmt.Errorf("the %d records from %s hold, but not every node could be compared: %w", report.Tally.Records, report.Name, report.Silent[0]))
 	}
@@ -117,6 +119,19 @@ func (j *auditJob) run(ctx context.Context) error {
 		return err
 	}
 	return j.keepUp(ctx, report)
+}
+
+// failed explains why an audit ended. It writes out the evidence of a fork, which a node may never show again.
+func (j *auditJob) failed(err error) error {
+	fork, forked := errors.AsType[*audit.Fork](err)
+	if !forked {
+		return fromNetwork(err)
+	}
+	lines := jsontext.NewEncoder(j.out)
+	return errors.Join(
+		fmt.Errorf("%w\nThe two signed checkpoints are the last two lines of standard output", fromNetwork(err)),
+		json.MarshalEncode(lines, fork.Older.Checkpoint.Checkpoint), json.MarshalEncode(lines, fork.Newer.Checkpoint.Checkpoint),
+	)
 }
 
 func (j *auditJob) checkAges(report *audit.Report, asked time.Time) error {
@@ -155,7 +170,7 @@ func (j *auditJob) keepUp(ctx context.Context, last *audit.Report) error {
 		case ctx.Err() != nil && errors.Is(silence, ctx.Err()):
 			return nil
 		case !errors.Is(silence, audit.ErrNoAnswer):
-			return fromNetwork(silence)
+			return j.failed(silence)
 		}
 		if err := j.checkAges(last, asked); err != nil {
 			return err

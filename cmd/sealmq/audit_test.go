@@ -139,8 +139,6 @@ func TestAuditorCommandsFail(t *testing.T) {
 	}{
 		{"record 3 is the first bad record", []string{"audit", from(altered)}},
 		{"running the contracts again gives rejected", []string{"audit", from(lenient.Sign())}},
-		{"forked", []string{"audit", from(honest), from(forked)}},
-		{"forked", []string{"audit", from(forked), "--resume", saved}},
 		{"not every node could be compared", []string{"audit", from(honest), from(&switched{})}},
 		{"--max-age", []string{"audit", from(honest), "--max-age=1s"}},
 		{"not a saved audit", []string{"audit", from(honest), "--resume", tempFile(t, "{}")}},
@@ -152,6 +150,11 @@ func TestAuditorCommandsFail(t *testing.T) {
 	} {
 		if out := doesNotHold(t, tc.says, append(tc.args, genesis)...); out != "" {
 			t.Errorf("%v wrote\n%s", tc.args, out)
+		}
+	}
+	for _, other := range []string{from(honest), "--resume=" + saved} {
+		if out := doesNotHold(t, "forked", "audit", genesis, from(forked), other); strings.Count(out, `"signed":`) != 2 || strings.Count(out, "\n") != 2 {
+			t.Errorf("the evidence of the fork is\n%s", out)
 		}
 	}
 	holds(t, "audit", genesis, from(honest), "--resume", saved) // the fork has not replaced it

@@ -255,6 +255,8 @@ func TestEnvelopes(t *testing.T) {
 	for _, tc := range []struct{ name, data, says string }{
 		{"response", `{"jsonrpc":"2.0","id":null,"result":` + good + "}\n", ""},
 		{"CRLF", strings.ReplaceAll(good, "\n", "\r\n"), ""},
+		{"times spelled another way", strings.ReplaceAll(good, `25Z"`, `250+00:00"`), ""},
+		{"a time finer than is decoded", strings.Replace(good, `.00025Z"`, `.0002500001Z"`, 1), "/record/time"},
 		{"refusal", `{"jsonrpc":"2.0","id":1,"error":{"code":-32602,"message":"no such record"}}`, "no such record"},
 		{"request", `{"jsonrpc":"2.0","id":1}`, `no "result"`},
 		{"a record beside the result", `{"jsonrpc":"2.0","record":{},"result":` + good + "}", "unknown object member"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -32,29 +33,33 @@ func decodeExactly[T any](data jsontext.Value) (*T, error) {
 
 // difference describes the first place where two canonical values differ.
 func difference(at jsontext.Pointer, got, want jsontext.Value) error {
+	var gotFields, wantFields map[string]jsontext.Value
+	var gotItems, wantItems []jsontext.Value
 	switch {
 	case bytes.Equal(got, want):
-		return nil
 	case got == nil:
 		return fmt.Errorf("the field %s is missing", at)
 	case want == nil:
 		return fmt.Errorf("the field %s must be left out when it is empty", at)
-	}
-	var gotFields, wantFields map[string]jsontext.Value
-	if got.Kind() == '{' && json.Unmarshal(got, &gotFields) == nil && json.Unmarshal(want, &wantFields) == nil {
-		for _, name := range slices.Concat(slices.Sorted(maps.Keys(wantFields)), slices.Sorted(maps.Keys(gotFields))) {
+	case got.Kind() == '{' && json.Unmarshal(got, &gotFields) == nil && json.Unmarshal(want, &wantFields) == nil:
+		names := slices.AppendSeq(slices.Collect(maps.Keys(wantFields)), maps.Keys(gotFields))
+		slices.Sort(names)
+		for _, name := range slices.Compact(names) {
 			if err := difference(at.AppendToken(name), gotFields[name], wantFields[name]); err != nil {
 				return err
 			}
 		}
-	}
-	var gotItems, wantItems []jsontext.Value
-	if json.Unmarshal(got, &gotItems) == nil && json.Unmarshal(want, &wantItems) == nil {
-		for i := range min(len(gotItems), len(wantItems)) {
+	case got.Kind() == '[' && json.Unmarshal(got, &gotItems) == nil && json.Unmarshal(want, &wantItems) == nil && len(gotItems) == len(wantItems):
+		for i := range gotItems {
 			if err := difference(at.AppendToken(fmt.Sprint(i)), gotItems[i], wantItems[i]); err != nil {
 				return err
 			}
 		}
+	case !exactTime.Match(got):
+		return fmt.Errorf("the field %s is %.80s, which a node would write as %.80s", at, got, want)
 	}
-	return fmt.Errorf("the field %s is %.80s, which a node would write as %.80s", at, got, want)
+	return nil
 }
+
+// exactTime matches a time that is decoded without loss. Other programs write +00:00 for Z, and add zeros.
+var exactTime = regexp.MustCompile(`^"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)"$`)
