@@ -33,7 +33,7 @@ func (s saved) digest() (ledger.Hash, error) {
 // Save returns what Resume needs to go on from here, also after a run that was interrupted.
 // It returns nil if there is nothing to keep: no checkpoint yet, or an audit that has failed.
 func (a *Auditor) Save() (_ []byte, err error) {
-	if a.signed == nil || a.failure != nil {
+	if worthKeeping := a.signed != nil && a.failure == nil; !worthKeeping {
 		return nil, nil
 	}
 	s := saved{Format: savedFormat, Checkpoint: *a.signed.Checkpoint, Position: a.replay.position}

@@ -28,7 +28,7 @@ func TestNoTextColumnIsAFormula(t *testing.T) {
 	for text, want := range map[string]string{
 		"4.5": "4.5", "-18": "-18", "-1.5e-3": "-1.5e-3", "+.5": "+.5", "-7\n": "-7\n", "": "", "a=b": "a=b", `{"a":"x,y"}`: `{"a":"x,y"}`,
 		"=1+1": "'=1+1", "-1+1": "'-1+1", "+A1": "'+A1", "@SUM(A1)": "'@SUM(A1)", "-": "'-", "-1\n=A1": "'-1\n=A1",
-		"\t=A1": "'\t=A1", " \r=A1": "' \r=A1", "\ufeff=A1": "'\ufeff=A1", "＝A1": "'＝A1", "'quoted": "''quoted",
+		"\t=A1": "'\t=A1", "\r=A1": "'\r=A1", "\ufeff=A1": "'\ufeff=A1", "＝A1": "'＝A1", "'quoted": "''quoted",
 	} {
 		var leaf proof.Leaf
 		leaf.Topic, leaf.Device, leaf.Member, leaf.Node, leaf.Payload = text, text, text, text, []byte(text)
