@@ -8,14 +8,12 @@ package abci
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
 	abcitypes "github.com/cometbft/cometbft/abci/types"
 
-	"github.com/sealmq/sealmq/contracts"
-	"github.com/sealmq/sealmq/contracts/notary"
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/store"
@@ -33,12 +31,12 @@ type App struct {
 	follow  func(*session.Update)
 
 	// applying is held while a block changes what follows.
-	applying sync.Mutex
-	applied  uint64 // the height
-	nodes    map[string]*node
-	versions []version
-	notary   *notary.Notary
-	sessions *session.Registry
+	applying  sync.Mutex
+	applied   uint64 // the height
+	origins   map[string]*origin
+	reshuffle uint64 // the last height at which the validators changed
+	clerk     *governance.Clerk
+	sessions  *session.Registry
 
 	block     block
 	draft     ledger.Record // reused, to spare an allocation
@@ -55,18 +53,19 @@ type block struct {
 	batches    []batchSpan
 	receipts   []ledger.Receipt
 	changes    []session.Change
+	validators []abcitypes.ValidatorUpdate
 }
 
 // New loads the state machine from a store. After each commit it tells
 // follow what the block means for the node named self.
 func New(st *store.Store, genesis *ledger.Genesis, self string, follow func(*session.Update)) (*App, error) {
-	if genesis.Rules != contracts.RulesVersion {
-		return nil, fmt.Errorf("the network uses rules version %d and this sealmq has version %d: install the release that the other members run",
-			genesis.Rules, contracts.RulesVersion)
-	}
-	a := &App{store: st, genesis: genesis, chainID: genesis.ChainID(), self: self, applied: st.Head().Height, follow: follow, nodes: map[string]*node{}}
+	a := &App{store: st, genesis: genesis, chainID: genesis.ChainID(), self: self, applied: st.Head().Height, follow: follow, origins: map[string]*origin{}}
 	a.sessions = session.NewRegistry(sessionChain{a}, self)
-	if err := a.load(); err != nil {
+	var err error
+	if a.clerk, err = governance.NewClerk(st, genesis); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(a.loadOrigins(), a.sessions.Load(st)); err != nil {
 		return nil, err
 	}
 	a.publishView()
@@ -106,12 +105,8 @@ func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlo
 			entries += batches[i].Entries
 		}
 	}
-	a.notary.Begin(ledger.Block{Height: a.block.height, Time: a.block.now, First: head.Size}, min(entries, ledger.MaxBlockEntries))
-	a.block.workBefore = a.notary.Contracts().Work()
-
-	if req.Height == 1 {
-		a.recordFounding()
-	}
+	a.clerk.Begin(ledger.Block{Height: a.block.height, Time: a.block.now, First: head.Size}, min(entries, ledger.MaxBlockEntries))
+	a.block.workBefore = a.clerk.Work()
 	a.sessions.RunTimers()
 	for i, batch := range batches {
 		if results[i] == nil {
@@ -120,7 +115,7 @@ func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlo
 	}
 	a.block.changes = a.sessions.Flush(a.store)
 	var err error
-	if a.block.records, err = a.notary.End(); err != nil {
+	if a.block.records, err = a.clerk.End(); err != nil {
 		return nil, err
 	}
 	a.block.trim(head.Size)
@@ -128,7 +123,7 @@ func (a *App) FinalizeBlock(_ context.Context, req *abcitypes.RequestFinalizeBlo
 
 	commitment, err := a.store.Finalize(a.block.height, a.block.now, a.block.records)
 	hash := commitment.AppHash()
-	return &abcitypes.ResponseFinalizeBlock{TxResults: results, AppHash: hash[:]}, err
+	return &abcitypes.ResponseFinalizeBlock{TxResults: results, AppHash: hash[:], ValidatorUpdates: a.block.validators}, err
 }
 
 // Commit makes the block visible. CometBFT synced the block before FinalizeBlock, so if
@@ -145,4 +140,13 @@ func (a *App) Commit(context.Context, *abcitypes.RequestCommit) (*abcitypes.Resp
 	return &abcitypes.ResponseCommit{}, nil
 }
 
-var errOtherNetwork = errors.New("the data belongs to another network: restore the genesis file that it was made with, or move the data away")
+// Contracts returns every version of every contract, by name and then by version.
+func (a *App) Contracts() []ledger.ContractVersion { return a.Charter().Contracts() }
+
+// ContractStates returns a contract's state for up to limit keys from the given one on, and the height that it is of.
+// It holds up the next block while it runs, so keep the limit small.
+func (a *App) ContractStates(name, from string, limit int) (states []ledger.ContractState, height uint64) {
+	a.applying.Lock()
+	defer a.applying.Unlock()
+	return a.clerk.Contracts().States(name, from, limit), a.applied
+}

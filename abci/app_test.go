@@ -93,8 +93,8 @@ func TestEntriesThatNoHonestNodeSendsAreRefused(t *testing.T) {
 	claimsLedger := publish(0, "t", "x")
 	claimsLedger.Body.Properties = &ledger.Properties{User: []ledger.UserProperty{{Name: "ledger.verdict", Value: "accepted"}}}
 	bad := []*ledger.Entry{
-		publish(1, "t", "as another member"), publish(0, "$ledger/genesis", "x"), publish(0, "a/#", "x"), publish(0, "\xff", "x"), publish(0, "a\x01", "x"), claimsLedger,
-		{Kind: ledger.EntrySession, Event: []byte{9}}, {Kind: ledger.EntrySilence, Node: "stranger"}, event(1, 1, session.Event{Kind: session.EventOpen}),
+		publish(0, "$ledger/genesis", "x"), publish(0, "a/#", "x"), publish(0, "\xff", "x"), publish(0, "a\x01", "x"), claimsLedger,
+		{Kind: ledger.EntrySession, Event: []byte{9}}, {Kind: ledger.EntrySilence, Node: "stranger"},
 	}
 	c.block(c.batch(0, append(bad, publish(0, "t", "good"))...))
 	expect(t, "statuses", c.statuses(), append(slices.Repeat([]ledger.Status{ledger.Invalid}, len(bad)), ledger.Applied)...)

@@ -19,15 +19,16 @@ import (
 
 // chain feeds blocks to two replicas. The second restarts before every block, and must still reach the same hash.
 type chain struct {
-	t        *testing.T
-	genesis  *ledger.Genesis
-	keys     []ed25519.PrivateKey
-	turns    []ledger.Turn
-	replicas [2]*replica
-	height   int64
-	now      time.Time
-	appHash  []byte
-	update   *session.Update // as node0 sees the last block
+	t          *testing.T
+	genesis    *ledger.Genesis
+	keys       []ed25519.PrivateKey
+	turns      []ledger.Turn
+	replicas   [2]*replica
+	height     int64
+	now        time.Time
+	appHash    []byte
+	validators []abcitypes.ValidatorUpdate
+	update     *session.Update // as node0 sees the last block
 }
 
 type replica struct {
@@ -49,7 +50,7 @@ func newChain(t *testing.T, contractSources ...string) *chain {
 	c.genesis = &ledger.Genesis{Format: ledger.Format, Rules: contracts.RulesVersion, Time: c.now, Open: true, Contracts: contractSources}
 	for i := range 4 {
 		c.keys = append(c.keys, ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(i)}, ed25519.SeedSize)))
-		c.genesis.Members = append(c.genesis.Members, ledger.Member{Name: member(i)})
+		c.genesis.Members = append(c.genesis.Members, ledger.Member{Name: member(i), Key: ledger.PublicKeyOf(memberKey(i))})
 		c.genesis.Nodes = append(c.genesis.Nodes, ledger.Node{Name: name(i), Member: member(i), Key: ledger.PublicKeyOf(c.keys[i]), Validator: true})
 	}
 	c.replicas = [2]*replica{{dir: t.TempDir()}, {dir: t.TempDir()}}
@@ -61,6 +62,10 @@ func newChain(t *testing.T, contractSources ...string) *chain {
 
 func name(node int) string   { return fmt.Sprintf("node%d", node) }
 func member(node int) string { return fmt.Sprintf("org%d", node) }
+
+func memberKey(i int) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(100 + i)}, ed25519.SeedSize))
+}
 
 func (c *chain) open(r *replica, self string, follow func(*session.Update)) {
 	r.store = must(store.Open(r.dir))
@@ -110,7 +115,7 @@ func (c *chain) block(txs ...[]byte) []abci.Code {
 	if responses[0].String() != responses[1].String() {
 		c.t.Fatalf("height %d: the restarted replica differs:\n%v\n%v", c.height, responses[0], responses[1])
 	}
-	c.appHash = responses[0].AppHash
+	c.appHash, c.validators = responses[0].AppHash, responses[0].ValidatorUpdates
 	var codes []abci.Code
 	for _, result := range responses[0].TxResults[1:] {
 		codes = append(codes, abci.Code(result.Code))

@@ -22,52 +22,55 @@ const (
 // maxBlockWork is the steps of contracts after which a block takes no further batch: some tenths of a second.
 const maxBlockWork = 32_000_000
 
+func (a *App) overworked() bool { return a.clerk.Work()-a.block.workBefore > maxBlockWork }
+
 // DeliverTx applies one transaction of the present block; nil stands for one that is not a batch.
 // Only a node's next batch is applied, so resending is always safe.
 func (a *App) DeliverTx(batch *ledger.Batch) Code {
 	if batch == nil {
 		return CodeMalformed
 	}
-	origin := a.nodes[batch.Node]
-	if origin == nil {
+	node, known := a.clerk.Charter().Nodes[batch.Node]
+	if !known {
 		return CodeUnsigned
 	}
-	turn, due := origin.turn.After(&batch.BatchHeader)
+	from := a.origin(node.Name)
+	turn, due := from.turn.After(&batch.BatchHeader)
 	if !due {
 		return CodeOutOfTurn
 	}
 	// Counting comes first, so that it also bounds the signatures to check.
-	if a.notary.Contracts().Work()-a.block.workBefore > maxBlockWork || !a.block.load.Add(&batch.BatchHeader) {
+	if a.overworked() || !a.block.load.Add(&batch.BatchHeader) {
 		return CodeOverloaded
 	}
-	if !batch.SignedBy(a.chainID, origin.Key) {
+	if !batch.SignedBy(a.chainID, node.Key) {
 		return CodeUnsigned
 	}
-	origin.turn, origin.silences = turn, nil
-	a.saveNode(origin)
+	from.turn, from.silences = turn, nil
+	a.saveOrigin(from)
 	if batch.Seq == 0 {
-		a.sessions.EndEpoch(origin.Name)
+		a.sessions.EndEpoch(from.name)
 	}
 
 	var outcomes []ledger.Outcome
-	if origin.Name == a.self {
+	if from.name == a.self {
 		outcomes = make([]ledger.Outcome, batch.Entries)
 		for i := range outcomes {
 			outcomes[i].Status = ledger.Invalid
 		}
 		a.block.receipts = append(a.block.receipts, ledger.Receipt{Batch: batch.ID, Outcomes: outcomes})
 	}
-	return a.applyEntries(origin, batch, outcomes)
+	return a.applyEntries(from, batch, outcomes)
 }
 
 // applyEntries stops at the first entry that cannot be read. It fills outcomes unless that is nil.
-func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.Outcome) Code {
+func (a *App) applyEntries(from *origin, batch *ledger.Batch, outcomes []ledger.Outcome) Code {
 	encoded, err := batch.Decompress()
 	if err != nil {
 		return CodeBadEntries
 	}
-	first := a.notary.Size()
-	defer func() { a.block.batches = append(a.block.batches, batchSpan{first, a.notary.Size(), len(encoded)}) }()
+	first := a.clerk.Size()
+	defer func() { a.block.batches = append(a.block.batches, batchSpan{first, a.clerk.Size(), len(encoded)}) }()
 	seed := new(batch.Seed)
 	salts, r := seed.Salts(), wire.NewReader(encoded)
 	var entry ledger.Entry
@@ -76,17 +79,24 @@ func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.
 			return CodeBadEntries
 		}
 		var outcome ledger.Outcome
-		switch entry.Kind {
-		case ledger.EntryPublish:
+		switch kind := entry.Kind; {
+		case from.turn.Next == 0: // an act in this very batch has removed the node or replaced its key
+			outcome.Status = ledger.Void
+		case kind == ledger.EntryPublish:
 			a.draft.SaltSource = ledger.SaltSource{Seed: seed, N: uint32(i)}
 			salts.Fill(&a.draft.Salt, uint32(i))
-			outcome.Status, outcome.Record = a.publish(origin, &entry)
-		case ledger.EntrySession:
+			outcome.Status, outcome.Record = a.publish(from, &entry)
+		case kind == ledger.EntrySession:
 			var salt ledger.Salt
 			salts.Fill(&salt, uint32(i))
-			outcome = a.sessionEvent(origin, &entry, salt)
-		case ledger.EntrySilence:
-			outcome.Status = a.reportSilence(origin, &entry)
+			outcome = a.sessionEvent(from, &entry, salt)
+		case kind == ledger.EntrySilence:
+			outcome.Status = a.reportSilence(from, &entry)
+		case kind == ledger.EntryAct:
+			outcome = a.enact(from, entry.Event)
+		case kind == ledger.EntryHello:
+			from.rules = entry.Rules
+			a.saveOrigin(from)
 		}
 		if outcomes != nil {
 			outcomes[i] = outcome
@@ -99,18 +109,21 @@ func (a *App) applyEntries(origin *node, batch *ledger.Batch, outcomes []ledger.
 }
 
 // publish records an entry under the salt that is in the draft.
-func (a *App) publish(origin *node, entry *ledger.Entry) (ledger.Status, *ledger.Record) {
-	if entry.Member != origin.Member || ledger.CheckMessage(entry.Topic, &entry.Body) != nil {
+func (a *App) publish(from *origin, entry *ledger.Entry) (ledger.Status, *ledger.Record) {
+	if ledger.CheckMessage(entry.Topic, &entry.Body) != nil {
 		return ledger.Invalid, nil
 	}
-	key := a.sessionKey(origin.Member, entry.Body.Device)
+	key := a.sessionKey(entry.Member, entry.Body.Device)
 	if entry.Conn != 0 {
-		if status := a.sessions.Admit(key, origin.conn(entry.Conn), entry.PacketID); status != ledger.Applied {
+		if status := a.sessions.Admit(key, from.conn(entry.Conn), entry.PacketID); status != ledger.Applied {
 			return status, nil
 		}
 	}
-	a.draft.Header, a.draft.Body = ledger.Header{Kind: ledger.KindPublish, Node: origin.Name, Member: origin.Member, Topic: entry.Topic}, entry.Body
+	a.draft.Header, a.draft.Body = ledger.Header{Kind: ledger.KindPublish, Node: from.name, Member: entry.Member, Topic: entry.Topic}, entry.Body
 	record := a.record(&a.draft)
+	if record == nil {
+		return ledger.Denied, nil
+	}
 	if entry.Conn != 0 && entry.PacketID != 0 {
 		a.sessions.Hold(key, entry.PacketID, record.Verdict)
 	}
@@ -119,15 +132,20 @@ func (a *App) publish(origin *node, entry *ledger.Entry) (ledger.Status, *ledger
 
 func (a *App) record(draft *ledger.Record) *ledger.Record {
 	a.sessions.Settle()
-	return a.notary.Record(draft)
+	return a.clerk.Publish(draft)
 }
 
-func (a *App) sessionEvent(origin *node, entry *ledger.Entry, salt ledger.Salt) ledger.Outcome {
+func (a *App) sessionEvent(from *origin, entry *ledger.Entry, salt ledger.Salt) ledger.Outcome {
 	event, err := session.ParseEvent(entry.Event)
-	if err != nil || event.Member != origin.Member || (event.Open.Will != nil && event.Open.Will.Body.Device != event.Client) {
+	if err != nil || (event.Open.Will != nil && event.Open.Will.Body.Device != event.Client) {
 		return ledger.Outcome{Status: ledger.Invalid}
 	}
-	return a.sessions.Apply(a.sessionKey(origin.Member, event.Client), origin.conn(event.Conn), event, salt)
+	// A node that may no longer speak for a member can still close the connections that it has.
+	charter, will := a.clerk.Charter(), event.Open.Will
+	if (event.Kind != session.EventClose && !charter.SpeaksFor(from.name, event.Member)) || (will != nil && !charter.MayWrite(event.Member, will.Topic)) {
+		return ledger.Outcome{Status: ledger.Denied}
+	}
+	return a.sessions.Apply(a.sessionKey(event.Member, event.Client), from.conn(event.Conn), event, salt)
 }
 
 func (a *App) sessionKey(member, client string) session.Key {
@@ -137,8 +155,8 @@ func (a *App) sessionKey(member, client string) session.Key {
 	return session.Key{Realm: member, Client: client}
 }
 
-func (n *node) conn(number uint64) session.Conn {
-	return session.Conn{Node: n.Name, Epoch: n.turn.Epoch, N: number}
+func (o *origin) conn(number uint64) session.Conn {
+	return session.Conn{Node: o.name, Epoch: o.turn.Epoch, N: number}
 }
 
 // sessionChain shows the session registry the block that is being applied.
@@ -146,10 +164,10 @@ type sessionChain struct{ app *App }
 
 func (c sessionChain) Height() uint64   { return c.app.block.height }
 func (c sessionChain) Now() ledger.Time { return c.app.block.now }
-func (c sessionChain) Size() uint64     { return c.app.notary.Size() }
+func (c sessionChain) Size() uint64     { return c.app.clerk.Size() }
 
 func (c sessionChain) InEpoch(conn session.Conn) bool {
-	n := c.app.nodes[conn.Node]
+	n := c.app.origins[conn.Node]
 	return n != nil && n.turn.Epoch == conn.Epoch && n.turn.Next != 0
 }
 

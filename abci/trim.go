@@ -1,6 +1,9 @@
 package abci
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // batchSpan says which records came from a batch of some decompressed size.
 type batchSpan struct {
@@ -20,7 +23,7 @@ func (b *block) trim(first uint64) {
 			used += len(records[i].Topic) + len(records[i].Device) + len(records[i].Payload)
 		}
 		for i := 0; i < len(records) && used < batch.bytes/2; i++ {
-			records[i].Body = records[i].Clone()
+			records[i].Member, records[i].Body = strings.Clone(records[i].Member), records[i].Clone()
 		}
 	}
 }

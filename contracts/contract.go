@@ -13,6 +13,7 @@ import (
 	"github.com/sealmq/sealmq/contracts/internal/schema"
 	"github.com/sealmq/sealmq/contracts/internal/value"
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/topic"
 )
 
 // RulesVersion names the way verdicts are reached. Any change that could alter
@@ -140,4 +141,18 @@ func (c *Contract) emitters() (emitters []emitter) {
 		add(d.name, d.actions)
 	}
 	return emitters
+}
+
+// Filters returns the filters of all topics that the contract covers or emits on.
+func (c *Contract) Filters() []string {
+	filters := slices.Clone(c.Topics)
+	for _, e := range c.emitters() {
+		filters = append(filters, e.filter)
+	}
+	return filters
+}
+
+// Touches reports whether the contract covers or emits on any topic under a filter.
+func (c *Contract) Touches(filter string) bool {
+	return slices.ContainsFunc(c.Filters(), func(own string) bool { return topic.Overlap(own, filter) })
 }

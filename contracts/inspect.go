@@ -66,7 +66,11 @@ func (s *scope) explain(name string, reason ledger.Reason) string {
 		}
 	}
 	programs = slices.DeleteFunc(programs, func(p *expr.Program) bool { return p == nil })
-	culprit := programs[max(0, slices.IndexFunc(programs, func(p *expr.Program) bool { return s.eval(p).Failed() }))]
+	failing := slices.IndexFunc(programs, func(p *expr.Program) bool { return s.eval(p).Failed() })
+	if failing < 0 && reason != ledger.Unmet && name != keyRule && c.key != nil && s.key.Failed() {
+		return "there is no state to change, since the key cannot be worked out"
+	}
+	culprit := programs[max(0, failing)]
 	why := strings.Join(strings.Fields(culprit.Source), " ")
 	if reason == ledger.Unmet {
 		why += " is false"

@@ -17,6 +17,7 @@ type Message struct {
 	Previous []byte // the topic's last delivered payload; empty if there is none, or it was over MaxPreviousBytes
 	Member   string
 	Device   string
+	Signed   bool        // by its device, with a key that its member has registered
 	Now      ledger.Time // ledger time
 	Received ledger.Time // by the clock of the sender's node
 	Salt     ledger.Salt // hidden from rules; the salts of what follows from the message derive from it
@@ -33,6 +34,7 @@ const (
 	sizeVariable
 	memberVariable
 	deviceVariable
+	signedVariable
 	originTimeVariable
 	topicVariable
 	nowVariable
@@ -43,7 +45,7 @@ const (
 
 var (
 	payloadVariables = []int{valueVariable, previousVariable, sizeVariable}
-	messageVariables = []int{valueVariable, previousVariable, sizeVariable, memberVariable, deviceVariable, originTimeVariable, elapsedVariable}
+	messageVariables = []int{valueVariable, previousVariable, sizeVariable, memberVariable, deviceVariable, signedVariable, originTimeVariable, elapsedVariable}
 )
 
 var builtins = [builtinCount]expr.Variable{
@@ -52,6 +54,7 @@ var builtins = [builtinCount]expr.Variable{
 	sizeVariable:       {Name: "payload_size", Kinds: value.Number},
 	memberVariable:     {Name: "member", Kinds: value.Text},
 	deviceVariable:     {Name: "device", Kinds: value.Text},
+	signedVariable:     {Name: "signed", Kinds: value.Bool},
 	originTimeVariable: {Name: "origin_time", Kinds: value.Time},
 	topicVariable:      {Name: "topic", Kinds: value.Text},
 	nowVariable:        {Name: "now", Kinds: value.Time},
@@ -95,6 +98,8 @@ func (v *view) read(index int) value.Value {
 		return v.texts.String(m.Member)
 	case deviceVariable:
 		return v.texts.String(m.Device)
+	case signedVariable:
+		return value.OfBool(m.Signed)
 	case originTimeVariable:
 		return value.OfTime(m.Received.UTC())
 	case topicVariable:

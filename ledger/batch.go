@@ -93,7 +93,7 @@ func SealBatch(chainID string, key ed25519.PrivateKey, header BatchHeader, entri
 
 // signedBytes are the tag, the chain id and the batch's ID, which covers its header and entries.
 func (b *Batch) signedBytes(chainID string) []byte {
-	return append(wire.AppendBytes(tagged("batch"), chainID), b.ID[:]...)
+	return append(wire.AppendBytes(Tagged("batch"), chainID), b.ID[:]...)
 }
 
 // ParseBatch reads a transaction's header. It checks neither signature nor entries.

@@ -17,6 +17,8 @@ const (
 	EntryPublish EntryKind = 1
 	EntrySession EntryKind = 2 // an event of an MQTT session
 	EntrySilence EntryKind = 3 // a validator's report that another node has gone silent
+	EntryAct     EntryKind = 4 // an approved act of governance
+	EntryHello   EntryKind = 5 // the newest rules version that the node's release has
 )
 
 // Entry is one request in a batch. Its kind decides which fields count.
@@ -31,7 +33,9 @@ type Entry struct {
 	Conn     uint64
 	PacketID uint16
 
-	Event []byte // session: the encoded event
+	Event []byte // session: the encoded event; act: its file
+
+	Rules uint32 // hello
 
 	Node  string // silence: who, and in which epoch
 	Epoch uint64
@@ -44,8 +48,10 @@ func (e *Entry) Append(b []byte) []byte {
 	case EntryPublish:
 		b = wire.AppendUint(wire.AppendUint(b, e.Conn), e.PacketID)
 		return e.Body.Append(wire.AppendBytes(wire.AppendBytes(b, e.Member), e.Topic))
-	case EntrySession:
+	case EntrySession, EntryAct:
 		return wire.AppendBytes(b, e.Event)
+	case EntryHello:
+		return wire.AppendUint(b, e.Rules)
 	default:
 		return wire.AppendUint(wire.AppendBytes(b, e.Node), e.Epoch)
 	}
@@ -58,8 +64,10 @@ func (e *Entry) Read(r *wire.Reader) {
 		e.Conn, e.PacketID = r.Uint(), uint16(r.UintUpTo(math.MaxUint16))
 		e.Member, e.Topic = r.Text(), r.Text()
 		e.Body.Read(r)
-	case EntrySession:
+	case EntrySession, EntryAct:
 		e.Event = r.Bytes()
+	case EntryHello:
+		e.Rules = uint32(r.UintUpTo(math.MaxUint32))
 	case EntrySilence:
 		e.Node, e.Epoch = r.Text(), r.Uint()
 	default:
@@ -78,6 +86,7 @@ const (
 	Duplicate        // a QoS 2 message that is already recorded, or an id that is already released
 	Stale            // its connection no longer owns the session
 	OverLimit        // it would take a session past a bound
+	Denied           // its sender has no right to it
 	Invalid          // no honest node sends it
 	Void             // its node's epoch ended before it was committed
 )
@@ -87,6 +96,7 @@ type Outcome struct {
 	Status  Status
 	Index   uint64  // the size of the log when a session event's turn came
 	Record  *Record // the record made of a publish
+	Refusal error   // why an act was denied
 	Missing []bool  // for each filter of an unsubscribe: there was no such subscription
 }
 
@@ -107,8 +117,8 @@ type Receipt struct {
 	Outcomes []Outcome
 }
 
-// ErrRefused marks a message that can never be recorded as it stands.
-var ErrRefused = errors.New("message refused")
+// ErrRefused marks a message or an act that can never be recorded as it stands.
+var ErrRefused = errors.New("refused")
 
 // CheckMessage reports why a message may not enter the ledger. Validators apply it
 // to every publish, so that no node can record what MQTT clients could not receive.

@@ -45,12 +45,17 @@ type Member struct {
 	Key  PublicKey `json:"key"` // for governance; no node needs it
 }
 
+// VotingPower is every validator's. At 1, CometBFT's integer division misjudges thirds and medians.
+const VotingPower = 100
+
 // Node is one server. Its key identifies it to peers and signs its batches and votes.
 type Node struct {
 	Name      string    `json:"name"`
 	Member    string    `json:"member"`
 	Key       PublicKey `json:"key"`
 	Validator bool      `json:"validator"`
+	// Address is where peers reach it. It is only a hint, since peers check the key, so the genesis hash leaves it out.
+	Address string `json:"address,omitzero"`
 }
 
 // ParseGenesis reads and checks a genesis file.
@@ -137,7 +142,7 @@ func (g *Genesis) Validators() int {
 
 // Hash covers the file's content and not its layout, so it survives a change of line endings.
 func (g *Genesis) Hash() Hash {
-	b := wire.AppendUint(wire.AppendUint(tagged("genesis"), g.Rules), TimeOf(g.Time))
+	b := wire.AppendUint(wire.AppendUint(Tagged("genesis"), g.Rules), TimeOf(g.Time))
 	b = wire.AppendList(wire.AppendFlags(b, g.Open), g.Members, func(m *Member, b []byte) []byte {
 		return append(wire.AppendBytes(b, m.Name), m.Key[:]...)
 	})

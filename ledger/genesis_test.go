@@ -12,7 +12,7 @@ func testGenesis() *Genesis {
 	return &Genesis{
 		Format: Format, Rules: 1, Time: time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC), Contracts: []string{"name: c\n"},
 		Members: []Member{{"org0", key(1)}, {"org1", key(2)}},
-		Nodes:   []Node{{"node0", "org0", key(3), true}, {"node1", "org0", key(4), false}},
+		Nodes:   []Node{{"node0", "org0", key(3), true, ""}, {"node1", "org0", key(4), false, ""}},
 	}
 }
 

@@ -27,8 +27,8 @@ func decodeHex(dst, text []byte) error {
 	return err
 }
 
-// tagged starts a hashed or signed encoding, so that none can pass for another.
-func tagged(purpose string) []byte {
+// Tagged starts a hashed or signed encoding, so that none can pass for another.
+func Tagged(purpose string) []byte {
 	return append(wire.AppendBytes(make([]byte, 0, 160), "sealmq/"+purpose), Format)
 }
 
@@ -43,7 +43,7 @@ type Commitment struct {
 
 // AppHash hashes the tag, size, root, time and state, in that order.
 func (c Commitment) AppHash() Hash {
-	b := append(wire.AppendUint(tagged("app"), c.Size), c.Root[:]...)
+	b := append(wire.AppendUint(Tagged("app"), c.Size), c.Root[:]...)
 	return sha256.Sum256(append(wire.AppendUint(b, c.Time), c.State[:]...))
 }
 
@@ -58,6 +58,6 @@ type Block struct {
 
 // Hash hashes the tag, chain id, height, log size and root, in that order.
 func (b Block) Hash(chainID string) Hash {
-	buf := wire.AppendUint(wire.AppendBytes(tagged("block"), chainID), b.Height)
+	buf := wire.AppendUint(wire.AppendBytes(Tagged("block"), chainID), b.Height)
 	return sha256.Sum256(append(wire.AppendUint(buf, b.Size), b.Root[:]...))
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"crypto/sha256"
+	"strings"
 
 	"github.com/sealmq/sealmq/ledger/wire"
 )
@@ -88,11 +89,12 @@ const (
 	KindContract Kind = 4 // a contract comes into force; its payload is the source
 	KindEmit     Kind = 5 // a message from the contract that its check names
 	KindDeadline Kind = 6 // a contract's deadline passed; its check names the deadline
+	KindAct      Kind = 7 // an act of governance; its payload is the act's file
 )
 
 var kindNames = names[Kind]{
 	KindGenesis: "genesis", KindPublish: "publish", KindWill: "will", KindContract: "contract",
-	KindEmit: "emit", KindDeadline: "deadline",
+	KindEmit: "emit", KindDeadline: "deadline", KindAct: "act",
 }
 
 func (k Kind) String() string { return kindNames.of(k) }
@@ -107,5 +109,14 @@ func (k *Kind) UnmarshalText(text []byte) error { return kindNames.parse(k, text
 const (
 	GenesisTopic        = "$ledger/genesis"
 	ContractTopicPrefix = "$ledger/contracts/"
+	ActTopicPrefix      = "$ledger/acts/"   // then the act's kind
 	MissedTopicPrefix   = "$ledger/missed/" // then the topic of the last message that the deadline waited after
 )
+
+// Subject returns the topic that the record is about, which decides who may read it.
+func (h *Header) Subject() string {
+	if h.Kind == KindDeadline {
+		return strings.TrimPrefix(h.Topic, MissedTopicPrefix)
+	}
+	return h.Topic
+}

@@ -13,20 +13,25 @@ import (
 )
 
 // oneBlockLedger holds its records in block 1.
-type oneBlockLedger []ledger.Record
+type oneBlockLedger struct {
+	rpc.Ledger
+	records []ledger.Record
+}
 
-func (l oneBlockLedger) Head() ledger.Block                         { return ledger.Block{Height: 1, Size: uint64(len(l))} }
+func (l oneBlockLedger) Head() ledger.Block {
+	return ledger.Block{Height: 1, Size: uint64(len(l.records))}
+}
 func (l oneBlockLedger) Block(uint64) (ledger.Block, error)         { return l.Head(), nil }
-func (l oneBlockLedger) Read(index uint64) ([]ledger.Record, error) { return l[index:], nil }
+func (l oneBlockLedger) Read(index uint64) ([]ledger.Record, error) { return l.records[index:], nil }
 
 func TestQueryCommands(t *testing.T) {
-	node := httptest.NewServer(rpc.NewHandler(rpc.Config{Ledger: oneBlockLedger{{
+	node := httptest.NewServer(rpc.NewHandler(rpc.Config{Ledger: oneBlockLedger{records: []ledger.Record{{
 		Header: ledger.Header{
 			Kind: ledger.KindPublish, Verdict: ledger.Flagged, Member: "org0", Topic: "a/\x1b[2J",
 			Checks: []ledger.Check{{Contract: "cold", Failed: []ledger.Failure{{Rule: "range", Reason: ledger.Unmet}}}},
 		},
 		Body: ledger.Body{Payload: []byte("28.51")},
-	}}}))
+	}}}}))
 	defer node.Close()
 	silent := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer silent.Close()

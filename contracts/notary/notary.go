@@ -59,11 +59,22 @@ func (n *Notary) Size() uint64 { return n.block.First + uint64(len(n.records)) }
 
 // Record judges a message and adds it to the block, with any records that follow from it. Of the header
 // it needs kind, node, member and topic. The block keeps what the body points to.
-func (n *Notary) Record(draft *ledger.Record) *ledger.Record {
+func (n *Notary) Record(draft *ledger.Record) *ledger.Record { return n.judge(draft, false) }
+
+// RecordSigned is Record for a message whose device's signature has been verified.
+func (n *Notary) RecordSigned(draft *ledger.Record) *ledger.Record { return n.judge(draft, true) }
+
+// Reject records a message as rejected by a check that comes before all contracts.
+func (n *Notary) Reject(draft *ledger.Record, check ledger.Check) *ledger.Record {
+	n.add(n.topic(draft.Topic), draft, ledger.Rejected, []ledger.Check{check})
+	return &n.records[len(n.records)-1]
+}
+
+func (n *Notary) judge(draft *ledger.Record, signed bool) *ledger.Record {
 	t := n.topic(draft.Topic)
 	n.message = contracts.Message{
 		Topic: t.name, Payload: draft.Payload, Retain: draft.Retain, Previous: t.previous, Member: draft.Member,
-		Device: draft.Device, Now: n.block.Time, Received: draft.Received, Salt: draft.Salt,
+		Device: draft.Device, Now: n.block.Time, Received: draft.Received, Salt: draft.Salt, Signed: signed,
 	}
 	judgement := contracts.Judgement{Verdict: ledger.Accepted}
 	if t.cover != nil {
@@ -89,7 +100,9 @@ func (n *Notary) add(t *topicState, draft *ledger.Record, verdict ledger.Verdict
 	r.Index, r.Height, r.Time, r.Topic, r.Seq = index, n.block.Height, n.block.Time, t.name, t.seq
 	r.Verdict, r.Checks, r.Replaces = verdict, checks, 0
 	if r.Retain && verdict != ledger.Rejected {
-		r.Replaces = n.retain(t, index, len(r.Payload) == 0)
+		if r.Replaces, t.retained = t.retained, index; len(r.Payload) == 0 { // [MQTT-3.3.1-6]
+			t.retained = 0
+		}
 	}
 }
 

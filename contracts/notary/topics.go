@@ -10,11 +10,8 @@ import (
 	"github.com/sealmq/sealmq/ledger/wire"
 )
 
-// Keys of the state, each followed by a topic.
-const (
-	topicPrefix    = "topic/"
-	retainedPrefix = "retained/"
-)
+// topicPrefix is followed by a topic.
+const topicPrefix = "topic/"
 
 // topicState is the replicated state of a topic, with what is cached beside it.
 type topicState struct {
@@ -67,8 +64,8 @@ func (n *Notary) loadTopic(name string) *topicState {
 	value, found, err := n.state.Get(t.key)
 	if found {
 		r := wire.NewReader(value)
-		t.seq, t.retained, t.previous = r.Uint(), r.Uint(), bytes.Clone(r.Bytes())
-		err = r.Finish()
+		t.read(r)
+		t.previous, err = bytes.Clone(t.previous), r.Finish()
 	}
 	if err != nil {
 		n.fault = cmp.Or(n.fault, fmt.Errorf("state key %q: %w", t.key, err))
@@ -85,22 +82,17 @@ func (c *topicCache) setPrevious(t *topicState, payload []byte) {
 	c.youngBytes += cap(t.previous) - before
 }
 
-// retain sets or clears a topic's retained message, and returns the index of the one it had.
-func (n *Notary) retain(t *topicState, index uint64, clears bool) (replaced uint64) {
-	replaced, t.retained = t.retained, index
-	if clears { // [MQTT-3.3.1-6]
-		t.retained = 0
-		n.state.Delete(retainedPrefix + t.name)
-	} else {
-		n.state.Set(retainedPrefix+t.name, wire.AppendUint(nil, index))
-	}
-	return replaced
+func (t *topicState) read(r *wire.Reader) {
+	t.seq, t.retained, t.previous = r.Uint(), r.Uint(), r.Bytes()
 }
 
 // Retained visits the topic and index of each message that is retained in a state.
 func Retained(state ledger.State, visit func(topic string, index uint64)) error {
-	return ledger.ReadState(state, retainedPrefix, func(name string, r *wire.Reader) error {
-		visit(name, r.Uint())
+	return ledger.ReadState(state, topicPrefix, func(name string, r *wire.Reader) error {
+		var t topicState
+		if t.read(r); t.retained != 0 {
+			visit(name, t.retained)
+		}
 		return nil
 	})
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/sealmq/sealmq/ledger"
 )
 
-// votingPower is every validator's. At 1, CometBFT's integer division misjudges thirds and medians.
-const votingPower = 100
-
 func cometGenesis(genesis *ledger.Genesis) *types.GenesisDoc {
 	params := types.DefaultConsensusParams()
 	params.Block.MaxBytes = ledger.MaxBlockBytes
@@ -28,7 +25,7 @@ func cometGenesis(genesis *ledger.Genesis) *types.GenesisDoc {
 		if node.Validator {
 			key := ed25519.PubKey(node.Key[:])
 			doc.Validators = append(doc.Validators, types.GenesisValidator{
-				Address: key.Address(), PubKey: key, Power: votingPower, Name: node.Name,
+				Address: key.Address(), PubKey: key, Power: ledger.VotingPower, Name: node.Name,
 			})
 		}
 	}

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
 
+	"github.com/sealmq/sealmq/internal/explorer"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/rpc"
 )
@@ -20,7 +20,7 @@ const maxHTTPConnections = 4096
 
 func (n *Node) serveHTTP(listener net.Listener) {
 	calls := rpc.NewHandler(rpc.Config{
-		ChainID: n.home.Genesis.ChainID(), Node: n.home.Self.Name, Ledger: n.store, Network: n, Publisher: n, Contracts: n.app,
+		ChainID: n.home.Genesis.ChainID(), Node: n.home.Self.Name, Ledger: n.store, Network: n, Publisher: n, Contracts: n.app, Governance: n,
 		MaxPayloadBytes: n.home.Config.MQTT.MaxPacketBytes,
 	})
 	mux := http.NewServeMux()
@@ -34,9 +34,9 @@ func (n *Node) serveHTTP(listener net.Listener) {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, "sealmq %s\n\nGET /healthz\nGET /rpc/GetCurrentBlockHeight\nGET /rpc/GetBlock?height=1\nGET /rpc/GetContracts\nPOST /rpc\nMQTT over WebSocket at /mqtt\n", n.home.Self.Name)
-	})
+	page := explorer.Handler()
+	mux.Handle("GET /{$}", page)
+	mux.Handle("GET /assets/", page)
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: zap.NewStdLog(n.logger),
@@ -59,18 +59,6 @@ func (n *Node) Publish(ctx context.Context, topic string, body ledger.Body) (*le
 	if err := ledger.CheckMessage(topic, &body); err != nil {
 		return nil, err
 	}
-	settled := make(chan ledger.Outcome, 1)
-	entry := &ledger.Entry{Kind: ledger.EntryPublish, Member: n.home.Self.Member, Topic: topic, Body: body}
-	if err := n.outbox.Submit(ctx, entry, ledger.WaiterFunc(func(o ledger.Outcome) { settled <- o }), 0); err != nil {
-		return nil, err
-	}
-	select {
-	case outcome := <-settled:
-		if outcome.Record == nil {
-			return nil, errors.New("the message was not recorded, because this node lost touch with the network: send it again")
-		}
-		return outcome.Record, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	outcome, err := n.submit(ctx, &ledger.Entry{Kind: ledger.EntryPublish, Member: n.home.Self.Member, Topic: topic, Body: body})
+	return outcome.Record, err
 }

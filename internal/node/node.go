@@ -18,11 +18,13 @@ import (
 
 	"github.com/sealmq/sealmq/abci"
 	"github.com/sealmq/sealmq/broker"
+	"github.com/sealmq/sealmq/contracts"
 	"github.com/sealmq/sealmq/contracts/notary"
 	"github.com/sealmq/sealmq/internal/consensus"
 	"github.com/sealmq/sealmq/internal/consensus/durable"
 	"github.com/sealmq/sealmq/internal/outbox"
 	"github.com/sealmq/sealmq/internal/session"
+	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/store"
 )
 
@@ -76,7 +78,10 @@ func (n *Node) start() (err error) {
 		return fmt.Errorf("%s: %w", data, err)
 	}
 	_, turn, _ := n.app.Origin(home.Self.Name)
-	n.outbox = outbox.New(outbox.Config{ChainID: home.Genesis.ChainID(), Node: home.Self.Name, Key: home.key, Turn: turn})
+	n.outbox = outbox.New(outbox.Config{
+		ChainID: home.Genesis.ChainID(), Node: home.Self.Name, Key: home.key, Turn: turn,
+		Greeting: &ledger.Entry{Kind: ledger.EntryHello, Rules: contracts.RulesVersion},
+	})
 	n.broker = broker.New(broker.Config{
 		Node: home.Self.Name, Member: home.Self.Member, Chain: n.outbox, Log: n.store, Logger: n.logger,
 		MaxPacketBytes: home.Config.MQTT.MaxPacketBytes, MaxConnections: home.Config.MQTT.MaxConnections, MaxKeepAlive: home.Config.MQTT.MaxKeepAlive,

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/sealmq/sealmq/abci"
 	"github.com/sealmq/sealmq/contracts"
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -126,20 +126,16 @@ func (t Testnet) Write() error {
 }
 
 func (t Testnet) addContracts(genesis *ledger.Genesis) error {
-	var inForce []contracts.InForce
 	for _, file := range t.Contracts {
-		contract, err := contracts.Parse(file.Name, file.Source)
-		if err != nil {
+		if _, err := contracts.Parse(file.Name, file.Source); err != nil {
 			return err
 		}
-		if err := abci.CheckParties(contract, genesis.Members); err != nil {
+		genesis.Contracts = append(genesis.Contracts, string(file.Source))
+		if _, err := governance.Found(genesis); err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
-		inForce = append(inForce, contracts.InForce{Contract: contract, Version: 1})
-		genesis.Contracts = append(genesis.Contracts, string(file.Source))
 	}
-	_, err := contracts.NewSet(inForce)
-	return err
+	return nil
 }
 
 // writeHome writes a node's configuration and new keys, and notes the public keys in member and self.

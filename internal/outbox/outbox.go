@@ -34,6 +34,8 @@ type Config struct {
 	Node    string
 	Key     ed25519.PrivateKey
 	Turn    ledger.Turn // the node's, as last committed
+	// Greeting, if set, goes in each batch that opens an epoch.
+	Greeting *ledger.Entry
 }
 
 // Outbox is safe for concurrent use.
@@ -155,6 +157,9 @@ func (o *Outbox) nextDraft() *draft {
 	switch {
 	case o.turn.Next == 0 && len(o.inFlight) == 0:
 		d = &draft{since: time.Now()}
+		if greeting := o.cfg.Greeting; greeting != nil {
+			d.entries, d.tickets = greeting.Append(nil), []ticket{{waiter: ledger.WaiterFunc(func(ledger.Outcome) {})}}
+		}
 	case o.turn.Next == 0 || len(o.waiting) == 0 || len(o.inFlight) >= maxInFlight:
 		return nil
 	case len(o.inFlight) == 0 || o.hurry || o.waiting[0].full():

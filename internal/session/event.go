@@ -55,6 +55,8 @@ type Open struct {
 	At            ledger.Time
 	ExpirySeconds uint32
 	Will          *Will
+	// User is who the node found the client to be, or empty. Only the same user may take the session.
+	User string
 }
 
 // Stored reports whether the session can have a life beyond this connection. If not,
@@ -97,6 +99,7 @@ func (e *Event) Entry() *ledger.Entry {
 		o := &e.Open
 		b = wire.AppendFlags(b, o.Clean, o.Force, o.MQTT5, o.Will != nil)
 		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(b, o.Seen), o.At), o.ExpirySeconds)
+		b = wire.AppendBytes(b, o.User)
 		if o.Will != nil {
 			b = o.Will.append(b)
 		}
@@ -125,6 +128,9 @@ func ParseEvent(data []byte) (*Event, error) {
 		o := &e.Open
 		r.Flags(&o.Clean, &o.Force, &o.MQTT5, &hasWill)
 		o.Seen, o.At, o.ExpirySeconds = r.Uint(), ledger.ReadTime(r), readUint32(r)
+		if o.User = strings.Clone(r.Text()); len(o.User) > topic.MaxBytes {
+			r.Fail()
+		}
 		if hasWill {
 			r = wire.NewReader(append([]byte(nil), r.Fixed(r.Len())...))
 			o.Will = &Will{}

@@ -54,7 +54,7 @@ func IsNodeTopic(name string) bool {
 func Topics(r *ledger.Record) (message, notice string) {
 	switch r.Verdict {
 	case ledger.Flagged:
-		return r.Topic, flaggedPrefix + strings.TrimPrefix(r.Topic, ledger.MissedTopicPrefix)
+		return r.Topic, flaggedPrefix + r.Subject()
 	case ledger.Rejected:
 		return "", rejectPrefix + r.Topic
 	}

@@ -131,6 +131,9 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 	if s == nil && len(g.sessions) >= MaxSessions {
 		return ledger.OverLimit
 	}
+	if s != nil && s.user != o.User {
+		return ledger.Denied
+	}
 	// A CONNECT that was held up must not take or wipe what a later one made, even if that has closed since.
 	if s != nil && s.conn.Node != conn.Node && s.openedHeight > o.Seen && s.openedAt > o.At {
 		return ledger.Stale
@@ -158,7 +161,7 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 		s = &session{key: key, progress: Progress{Cursor: Position{Index: g.chain.Size()}}}
 		g.sessions[key] = s
 	}
-	s.member, s.conn, s.online, s.mqtt5 = e.Member, conn, true, o.MQTT5
+	s.member, s.user, s.conn, s.online, s.mqtt5 = e.Member, o.User, conn, true, o.MQTT5
 	s.openedHeight, s.openedAt, s.expirySeconds, s.willSalt = g.chain.Height(), o.At, o.ExpirySeconds, salt
 	g.setWill(s, o.Will) // a delayed will of the last connection is dropped [MQTT-3.1.3-9]
 	g.attach(s)

@@ -21,6 +21,7 @@ type Conn struct {
 type session struct {
 	key    Key
 	member string
+	user   string
 
 	conn         Conn // the present or last connection
 	online       bool

@@ -59,7 +59,7 @@ func (g *Registry) Flush(state ledger.State) []Change {
 }
 
 func (s *session) encode() []byte {
-	b := wire.AppendBytes(wire.AppendBytes(make([]byte, 0, 64), s.member), s.conn.Node)
+	b := wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(make([]byte, 0, 64), s.member), s.user), s.conn.Node)
 	b = wire.AppendFlags(wire.AppendUint(wire.AppendUint(b, s.conn.Epoch), s.conn.N), s.online, s.mqtt5)
 	b = wire.AppendUint(wire.AppendUint(b, s.openedHeight), s.openedAt)
 	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(b, s.expirySeconds), s.closedAt), s.subs.lastSerial)
@@ -67,7 +67,7 @@ func (s *session) encode() []byte {
 }
 
 func (s *session) read(r *wire.Reader) {
-	s.member, s.conn = r.Text(), Conn{Node: r.Text(), Epoch: r.Uint(), N: r.Uint()}
+	s.member, s.user, s.conn = r.Text(), r.Text(), Conn{Node: r.Text(), Epoch: r.Uint(), N: r.Uint()}
 	r.Flags(&s.online, &s.mqtt5)
 	s.openedHeight, s.openedAt = r.Uint(), ledger.ReadTime(r)
 	s.expirySeconds, s.closedAt, s.subs.lastSerial = readUint32(r), ledger.ReadTime(r), readUint32(r)

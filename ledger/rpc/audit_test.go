@@ -15,6 +15,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/transparency-dev/merkle/compact"
 
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/proof"
 )
@@ -92,6 +93,18 @@ func (c *memoryChain) Contracts() []ledger.ContractVersion {
 
 func (c *memoryChain) ContractStates(_, from string, _ int) ([]ledger.ContractState, uint64) {
 	return []ledger.ContractState{{Key: from, Fields: map[string]jsontext.Value{"n": jsontext.Value("1")}}}, 1
+}
+
+func (c *memoryChain) Charter() *governance.Charter {
+	return must(governance.Found(&ledger.Genesis{Members: []ledger.Member{{Name: "org0"}}, Nodes: []ledger.Node{{Name: "node0"}}}))
+}
+
+func (c *memoryChain) ReviewAct([]byte) (governance.Standing, error) {
+	return governance.Standing{Approved: []string{"org0"}}, nil
+}
+
+func (c *memoryChain) SubmitAct(ctx context.Context, file []byte) (*ledger.Record, error) {
+	return c.Publish(ctx, "act", ledger.Body{Payload: file})
 }
 
 func must[T any](value T, err error) T {
@@ -214,7 +227,7 @@ func TestEveryResultMatchesItsOpenRPCSchema(t *testing.T) {
 	}
 	examples := map[string]any{
 		"height": 1, "index": 2, "time": "2026-03-01T08:15:00Z", "indexes": []int{1}, "size": 8, "from": 1, "to": 3, "until": 4,
-		"contract": "c", "topic": "t", "payload": "",
+		"contract": "c", "topic": "t", "payload": "", "act": map[string]any{},
 	}
 	for _, m := range document.Methods {
 		params := map[string]any{}

@@ -73,6 +73,7 @@ type Config struct {
 	Network         Network
 	Publisher       Publisher
 	Contracts       Contracts
+	Governance      Governance
 	MaxPayloadBytes int
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/ledger/proof"
 )
 
@@ -36,6 +37,10 @@ var (
 
 	contractsMethod     = signature[contractsParams, ContractList]{"GetContracts", "Every version of every contract."}
 	contractStateMethod = signature[StateQuery, StatePage]{"GetContractState", "What a contract keeps, for one key or a page of keys."}
+
+	charterMethod   = signature[none, governance.Charter]{"GetCharter", "The members, nodes and rights as they stand."}
+	reviewActMethod = signature[actParams, governance.Standing]{"ReviewAct", "Whose approval an act needs and has."}
+	submitActMethod = signature[actParams, Record]{"SubmitAct", "Puts an approved act in force, and returns its record."}
 )
 
 // method is a signature with its implementation.
@@ -60,7 +65,7 @@ type service struct {
 func serveMethod[P, R any](s *service, m signature[P, R], l *lane, defaults P, run func(context.Context, P) (R, *Error)) {
 	params := paramsOf(reflect.TypeFor[P]())
 	s.methods[m.name] = &method{
-		summary: m.summary, params: params, result: reflect.TypeFor[R](), lane: l, writes: m.name == deliverMethod.name,
+		summary: m.summary, params: params, result: reflect.TypeFor[R](), lane: l, writes: m.name == deliverMethod.name || m.name == submitActMethod.name,
 		bind: func(args arguments) (func(context.Context) (any, *Error), *Error) {
 			given := defaults
 			err := args.decode(params, reflect.ValueOf(&given).Elem())
@@ -88,6 +93,9 @@ func newService(cfg Config) *service {
 	serveMethod(s, stretchMethod, bulk, stretchParams{}, s.stretch)
 	serveMethod(s, contractsMethod, bulk, contractsParams{}, s.contracts)
 	serveMethod(s, contractStateMethod, bulk, StateQuery{Limit: 100}, s.contractState)
+	serveMethod(s, charterMethod, bulk, none{}, s.charter)
+	serveMethod(s, reviewActMethod, bulk, actParams{}, s.reviewAct)
+	serveMethod(s, submitActMethod, nil, actParams{}, s.submitAct)
 	serveMethod(s, discoverMethod, lookups, none{}, s.discover)
 	return s
 }

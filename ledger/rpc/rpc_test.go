@@ -97,7 +97,7 @@ func newChain() (*memoryChain, http.Handler) {
 	chain.commit(slices.Repeat([]ledger.Record{full}, 7)...)
 	chain.commit()
 	chain.commit(ledger.Record{Header: ledger.Header{Kind: ledger.KindPublish, Verdict: ledger.Accepted, Topic: "t"}})
-	return chain, NewHandler(Config{ChainID: "test", Ledger: chain, Network: chain, Contracts: chain, Publisher: chain, MaxPayloadBytes: testPayloadLimit})
+	return chain, NewHandler(Config{ChainID: "test", Ledger: chain, Network: chain, Contracts: chain, Governance: chain, Publisher: chain, MaxPayloadBytes: testPayloadLimit})
 }
 
 func serve(h http.Handler, r *http.Request) *httptest.ResponseRecorder {

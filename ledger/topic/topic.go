@@ -119,3 +119,30 @@ func Match(filter, name string) bool {
 		filter, name = filterRest, nameRest
 	}
 }
+
+// Includes reports whether the filter outer covers every name that the filter inner does.
+func Includes(outer, inner string) bool {
+	// Read as a name, a + in inner fits only a wildcard in outer. A # fits only a #.
+	return Match(outer, inner) && (!strings.HasSuffix(inner, "#") ||
+		(strings.HasSuffix(outer, "#") && strings.Count(outer, "/") <= strings.Count(inner, "/")))
+}
+
+// Overlap reports whether some name is covered by both filters.
+func Overlap(a, b string) bool {
+	if IsSystem(a) != IsSystem(b) {
+		return false
+	}
+	for {
+		x, aRest, aMore := strings.Cut(a, "/")
+		y, bRest, bMore := strings.Cut(b, "/")
+		switch {
+		case x == "#" || y == "#":
+			return true
+		case x != y && x != "+" && y != "+":
+			return false
+		case !aMore || !bMore:
+			return aMore == bMore || aRest == "#" || bRest == "#"
+		}
+		a, b = aRest, bRest
+	}
+}
