@@ -2,8 +2,6 @@ package node
 
 import (
 	"crypto/ed25519"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/keyfile"
 	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -48,7 +47,7 @@ func OpenHome(dir string) (*Home, error) {
 	if h.Config, err = readConfig(path, h.Genesis); err != nil {
 		return nil, err
 	}
-	if h.key, err = readKey(filepath.Join(dir, nodeKeyFile)); err != nil {
+	if h.key, err = keyfile.Read(filepath.Join(dir, nodeKeyFile)); err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(h.Genesis.Nodes, func(n ledger.Node) bool { return n.Key == ledger.PublicKeyOf(h.key) })
@@ -72,31 +71,16 @@ func ReadGenesis(path string) (*ledger.Genesis, error) {
 	return genesis, nil
 }
 
-func readKey(path string) (ed25519.PrivateKey, error) {
-	data, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	if block, _ := pem.Decode(data); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if key, ok := parsed.(ed25519.PrivateKey); ok {
-			return key, nil
-		}
-	}
-	return nil, fmt.Errorf("%s is not an Ed25519 private key in PEM form: restore it from a backup", path)
-}
-
-// writeNewKey makes a key that only its owner can read, and returns the public half.
+// writeNewKey makes a key, or keeps the one that an interrupted attempt has left, and returns the public half.
 func writeNewKey(path string) (ledger.PublicKey, error) {
-	_, key, err := ed25519.GenerateKey(nil)
+	key, err := keyfile.WriteNew(path)
+	if errors.Is(err, fs.ErrExist) {
+		key, err = keyfile.Read(path)
+	}
 	if err != nil {
 		return ledger.PublicKey{}, err
 	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return ledger.PublicKey{}, err
-	}
-	return ledger.PublicKeyOf(key), writeSynced(path, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600)
+	return ledger.PublicKeyOf(key), nil
 }
 
 // writeSynced writes a file that must outlast a power cut, as the ledger that depends on it will.
