@@ -19,10 +19,12 @@ type auditorFlags struct {
 	genesis genesisFlag
 	urls    []string
 	maxAge  time.Duration
+	login   credentialFlags
 }
 
 func (f *auditorFlags) addTo(cmd *cobra.Command, rpcUsage string) {
 	f.genesis.addTo(cmd)
+	f.login.addTo(cmd)
 	cmd.Flags().StringArrayVar(&f.urls, "rpc", []string{"http://127.0.0.1:8080"}, rpcUsage)
 	cmd.Flags().DurationVar(&f.maxAge, "max-age", 0, "fail if a checkpoint is older than this `DURATION`, such as 5m")
 }
@@ -33,9 +35,9 @@ func (f *auditorFlags) open() (*audit.Network, []audit.Node, error) {
 	}
 	var nodes []audit.Node
 	for _, address := range f.urls {
-		client, err := rpc.NewClient(address)
+		client, err := f.login.client(address)
 		if err != nil {
-			return nil, nil, fmt.Errorf("--rpc: %w", err)
+			return nil, nil, err
 		}
 		parsed, err := url.Parse(address)
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/sealmq/sealmq/contracts/trial"
 	"github.com/sealmq/sealmq/internal/readings"
 	"github.com/sealmq/sealmq/ledger"
-	"github.com/sealmq/sealmq/ledger/rpc"
 )
 
 func newContractTryCommand() *cobra.Command {
@@ -22,6 +21,7 @@ func newContractTryCommand() *cobra.Command {
 		format  reportFormat
 	)
 	fileFlags := readingsFlags(&options)
+	var login credentialFlags
 	cmd := &cobra.Command{
 		Use:   "try FILE [READINGS]",
 		Short: "Show what a contract would make of a file of readings, or of a ledger's history",
@@ -50,7 +50,7 @@ func newContractTryCommand() *cobra.Command {
 			}
 			var notes []string
 			if url != "" {
-				err = tryHistory(cmd.Context(), url, run, report)
+				err = tryHistory(cmd.Context(), &login, url, run, report)
 			} else {
 				notes, err = tryReadings(cmd, args[1:], options, run, report)
 			}
@@ -64,6 +64,7 @@ func newContractTryCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&format.asJSON, "json", false, "print JSON Lines: one for each finding, and then the summary")
 	cmd.Flags().BoolVar(&format.summaryOnly, "summary", false, "print only the summary")
 	cmd.Flags().AddFlagSet(fileFlags)
+	login.addTo(cmd)
 	return cmd
 }
 
@@ -105,10 +106,10 @@ func tryReadings(cmd *cobra.Command, paths []string, options readings.Options, r
 }
 
 // tryHistory replays what clients published, whatever its verdict was, up to the block that is newest now.
-func tryHistory(ctx context.Context, url string, run *trial.Run, report *report) error {
-	client, err := rpc.NewClient(url)
+func tryHistory(ctx context.Context, login *credentialFlags, url string, run *trial.Run, report *report) error {
+	client, err := login.client(url)
 	if err != nil {
-		return fmt.Errorf("--rpc: %w", err)
+		return err
 	}
 	head, err := client.GetCurrentBlockHeight(ctx)
 	if err != nil {

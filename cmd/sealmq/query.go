@@ -15,18 +15,20 @@ import (
 type queryFlags struct {
 	url    string
 	asJSON bool
+	login  credentialFlags
 }
 
 func (f *queryFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.url, "rpc", "http://127.0.0.1:8080", "`URL` of a node's HTTP port")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the node's result as JSON")
+	f.login.addTo(cmd)
 }
 
 // runQuery asks the node and prints its answer, for people unless the flags ask for JSON.
 func runQuery[T any](out io.Writer, f *queryFlags, ask func(*rpc.Client) (T, error), show func(io.Writer, T) error) error {
-	client, err := rpc.NewClient(f.url)
+	client, err := f.login.client(f.url)
 	if err != nil {
-		return fmt.Errorf("--rpc: %w", err)
+		return err
 	}
 	result, err := ask(client)
 	switch {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,17 @@ import (
 // Config is a node's configuration file.
 type Config struct {
 	LogLevel zapcore.Level `toml:"log_level"`
-	MQTT     struct {
+	// These files, and those of TLS, are taken from the home directory unless their paths are absolute.
+	PasswordFile string `toml:"password_file"`
+	ACLFile      string `toml:"acl_file"`
+	TLS          struct {
+		CertFile                 string `toml:"cert_file"`
+		KeyFile                  string `toml:"key_file"`
+		RequireClientCertificate bool   `toml:"require_client_certificate"`
+	} `toml:"tls"`
+	MQTT struct {
 		Listen         string `toml:"listen"`
+		PlainListen    string `toml:"plain_listen"`
 		MaxPacketBytes int    `toml:"max_packet_bytes"`
 		MaxConnections int    `toml:"max_connections"`
 		MaxKeepAlive   uint16 `toml:"max_keep_alive"`
@@ -35,19 +45,31 @@ type Config struct {
 	} `toml:"p2p"`
 }
 
-func defaultConfig() Config {
+// DefaultConfig returns the settings that hold where a file says nothing.
+func DefaultConfig() Config {
 	var c Config
 	c.SetPorts(DefaultPorts, 0)
 	c.MQTT.MaxPacketBytes, c.MQTT.MaxConnections = 1<<20, 100_000
 	return c
 }
 
-var configTemplate = template.Must(template.New("").Parse(`# One sealmq node. Restart it after a change.
+var configTemplate = template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(`# One sealmq node. Restart it after a change.
 
 log_level = "{{.LogLevel}}" # debug, info, warn or error
 
+# Who may connect and what they may do, in Mosquitto's formats. Paths are from this directory.
+# A change to these files, or to the certificate, needs no restart.
+password_file = {{quote .PasswordFile}}
+acl_file = {{quote .ACLFile}}
+
+[tls] # with a certificate, mqtt.listen and http.listen speak TLS alone
+cert_file = {{quote .TLS.CertFile}}
+key_file = {{quote .TLS.KeyFile}}
+require_client_certificate = {{.TLS.RequireClientCertificate}}
+
 [mqtt]
 listen = "{{.MQTT.Listen}}"
+plain_listen = "{{.MQTT.PlainListen}}" # a second address, which never speaks TLS
 max_packet_bytes = {{.MQTT.MaxPacketBytes}} # a larger packet closes its connection; up to 8388608
 max_connections = {{.MQTT.MaxConnections}}
 max_keep_alive = {{.MQTT.MaxKeepAlive}} # seconds, imposed on MQTT 5 clients; 0 lets each choose
@@ -62,8 +84,17 @@ listen = "{{.P2P.Listen}}"
 {{range $name, $address := .P2P.Peers}}{{$name}} = "{{$address}}"
 {{end}}`))
 
+// WriteConfig writes the configuration file of the home directory dir.
+func WriteConfig(dir string, c Config) error {
+	var text bytes.Buffer
+	if err := configTemplate.Execute(&text, c); err != nil {
+		return err
+	}
+	return writeSynced(filepath.Join(dir, configFile), text.Bytes(), 0o644)
+}
+
 func readConfig(path string, genesis *ledger.Genesis) (Config, error) {
-	c := defaultConfig()
+	c := DefaultConfig()
 	data, err := textfile.Read(path)
 	if err != nil {
 		return c, err
@@ -96,10 +127,19 @@ func (c *Config) check(genesis *ledger.Genesis) error {
 	if c.MQTT.MaxConnections < 1 {
 		return errors.New("mqtt.max_connections must be at least 1")
 	}
+	if (c.TLS.CertFile == "") != (c.TLS.KeyFile == "") {
+		return errors.New("tls.cert_file and tls.key_file go together: give both or neither")
+	}
+	if c.TLS.RequireClientCertificate && c.TLS.CertFile == "" {
+		return errors.New("tls.require_client_certificate needs TLS: give tls.cert_file and tls.key_file")
+	}
 	if len(c.P2P.Peers) == 0 && len(genesis.Nodes) > 1 {
 		return fmt.Errorf("p2p.peers is missing or empty: give the address of each node of %s", genesisFile)
 	}
 	addresses := map[string]string{"mqtt.listen": c.MQTT.Listen, "http.listen": c.HTTP.Listen, "p2p.listen": c.P2P.Listen}
+	if c.MQTT.PlainListen != "" {
+		addresses["mqtt.plain_listen"] = c.MQTT.PlainListen
+	}
 	for name, address := range c.P2P.Peers {
 		if !slices.ContainsFunc(genesis.Nodes, func(n ledger.Node) bool { return n.Name == name }) {
 			return fmt.Errorf("p2p.peers.%s is not a node of %s: correct or remove it", name, genesisFile)

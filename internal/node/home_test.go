@@ -37,7 +37,7 @@ func TestTestnetWritesAHome(t *testing.T) {
 	dir := newHome(t)
 	home, err := OpenHome(dir)
 	must(t, err)
-	want := defaultConfig()
+	want := DefaultConfig()
 	want.MQTT.Listen, want.HTTP.Listen, want.P2P.Listen = "127.0.0.1:1884", "127.0.0.1:8081", "127.0.0.1:26657"
 	want.P2P.Peers = map[string]string{"node0": "127.0.0.1:26656", "node1": "127.0.0.1:26657"}
 	if !reflect.DeepEqual(home.Config, want) || home.Self.Name != "node1" || home.Self.Member != "org1" {
@@ -59,7 +59,7 @@ func TestOmittedKeysTakeTheirDefaults(t *testing.T) {
 	})
 	home, err := OpenHome(dir)
 	must(t, err)
-	want := defaultConfig()
+	want := DefaultConfig()
 	want.LogLevel, want.MQTT.MaxKeepAlive, want.P2P.Peers = zapcore.WarnLevel, 60, map[string]string{"node0": "localhost:1"}
 	if !reflect.DeepEqual(home.Config, want) {
 		t.Errorf("got %+v, want %+v", home.Config, want)

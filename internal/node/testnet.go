@@ -1,7 +1,6 @@
 package node
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -94,7 +93,7 @@ func (t Testnet) Write() error {
 		return fmt.Errorf("--nodes is %d: choose from 1 to %d (4 is the fewest that tolerates a failure)", t.Nodes, maxTestnetNodes)
 	}
 	genesis := &ledger.Genesis{Format: ledger.Format, Rules: contracts.RulesVersion, Time: time.Now().UTC().Truncate(time.Second), Open: true}
-	config := defaultConfig()
+	config := DefaultConfig()
 	config.P2P.Peers = map[string]string{}
 	for i := range t.Nodes {
 		if _, err := os.Stat(filepath.Join(t.HomeDir(i), dataDir)); err == nil || t.Exists() {
@@ -149,11 +148,7 @@ func writeHome(dir string, config Config, member *ledger.Member, self *ledger.No
 	if self.Key, err = writeNewKey(filepath.Join(dir, nodeKeyFile)); err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	if err := configTemplate.Execute(&text, config); err != nil {
-		return err
-	}
-	return writeSynced(filepath.Join(dir, configFile), text.Bytes(), 0o644)
+	return WriteConfig(dir, config)
 }
 
 // OpenHomes reads the homes of an existing network. Each of t's ports that is not 0 overrides the files.

@@ -3,6 +3,7 @@ package rpc
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -32,16 +33,40 @@ var ErrUnreachable = errors.New("no node answers")
 type Client struct {
 	endpoint *url.URL
 	http     *http.Client
+	login    Login
+}
+
+// Login is how a client proves who it is, and whom it trusts. Every field may be empty.
+type Login struct {
+	User, Password string
+	Token          string      // used in place of User and Password
+	TLS            *tls.Config // for an https URL
+}
+
+// Option changes how a client calls.
+type Option func(*Client)
+
+// WithLogin makes every call carry credentials.
+func WithLogin(login Login) Option {
+	return func(c *Client) {
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.TLSClientConfig = login.TLS
+		c.login, c.http.Transport = login, transport
+	}
 }
 
 // NewClient returns a client for the node at a URL such as http://127.0.0.1:8080.
-func NewClient(nodeURL string) (*Client, error) {
+func NewClient(nodeURL string, options ...Option) (*Client, error) {
 	endpoint, err := url.Parse(nodeURL)
 	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Host == "" {
 		return nil, fmt.Errorf("%q is not a node's URL: write it as http://host:port", nodeURL)
 	}
 	endpoint.Path = strings.TrimSuffix(strings.TrimRight(endpoint.Path, "/"), path) + path
-	return &Client{endpoint: endpoint, http: &http.Client{Timeout: callTimeout}}, nil
+	c := &Client{endpoint: endpoint, http: &http.Client{Timeout: callTimeout}}
+	for _, option := range options {
+		option(c)
+	}
+	return c, nil
 }
 
 // GetCurrentBlockHeight describes the node's newest block.
@@ -159,6 +184,11 @@ func (m signature[Params, Result]) call(ctx context.Context, c *Client, params P
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
+	if c.login.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.login.Token)
+	} else if c.login.User != "" {
+		req.SetBasicAuth(c.login.User, c.login.Password)
+	}
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.endpoint.Redacted(), errors.Unwrap(err))
