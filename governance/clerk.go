@@ -31,10 +31,11 @@ const signatureCheck = "$signature"
 
 // Clerk keeps a ledger by its charter, a block at a time: Begin, Publish and Enact, End. It is for one goroutine.
 type Clerk struct {
-	state   ledger.State
-	genesis *ledger.Genesis
-	charter *Charter
-	notary  *notary.Notary
+	state     ledger.State
+	genesis   *ledger.Genesis
+	charter   *Charter
+	notary    *notary.Notary
+	suspended []string
 
 	now   ledger.Time
 	work  uint64 // apart from that of the contracts now in force
@@ -132,10 +133,14 @@ func (k *Clerk) recordContract(v version) {
 	k.record(ledger.Header{Kind: ledger.KindContract, Topic: ledger.ContractTopicPrefix + v.Contract.Name}, []byte(v.source))
 }
 
+func (k *Clerk) admits(draft *ledger.Record) bool {
+	return k.charter.SpeaksFor(draft.Node, draft.Member) && k.charter.MayWrite(draft.Member, draft.Topic)
+}
+
 // Publish records a publish or a will, as Notary.Record does. It returns nil,
 // and records nothing, if its node may not speak for its member or the member may not write there.
 func (k *Clerk) Publish(draft *ledger.Record) *ledger.Record {
-	if !k.charter.SpeaksFor(draft.Node, draft.Member) || !k.charter.MayWrite(draft.Member, draft.Topic) {
+	if !k.admits(draft) {
 		return nil
 	}
 	if !hasSignature(&draft.Body) {
@@ -180,12 +185,40 @@ func (k *Clerk) Enact(node string, file []byte, veto func(next *Charter) error) 
 	}
 	if kind == AdoptContract || kind == RetireContract {
 		k.work += k.Contracts().Work()
-		k.fault = cmp.Or(k.fault, k.notary.Enact(next.inForce()))
+		k.fault = cmp.Or(k.fault, k.notary.Enact(k.Running()))
 	}
 	// A node that lacks the new rules must stop here rather than reach other verdicts.
 	k.fault = cmp.Or(k.fault, next.checkRules())
 	return record, nil
 }
+
+// Running returns the contracts in force that are not suspended.
+func (k *Clerk) Running() []contracts.InForce {
+	return slices.DeleteFunc(k.charter.inForce(), func(f contracts.InForce) bool { return slices.Contains(k.suspended, f.Contract.Name) })
+}
+
+// Suspend stops running the named contracts, in any version. It is for an auditor who may not read all that they judge.
+func (k *Clerk) Suspend(names []string) error {
+	k.suspended = names
+	return k.notary.Enact(k.Running())
+}
+
+// Believe is Publish for a message whose signature is not to be checked: it stands or falls as its own header says.
+// It is for an auditor who may not read all that the device has signed.
+func (k *Clerk) Believe(draft *ledger.Record) *ledger.Record {
+	switch {
+	case !k.admits(draft):
+		return nil
+	case len(draft.Checks) == 1 && draft.Checks[0].Contract == signatureCheck:
+		return k.notary.Reject(draft, draft.Checks[0])
+	case hasSignature(&draft.Body):
+		return k.notary.RecordSigned(draft)
+	}
+	return k.notary.Record(draft)
+}
+
+// Number adds a record of a suspended contract to the block.
+func (k *Clerk) Number(draft *ledger.Record) { k.notary.Record(draft) }
 
 // End ends a block as Notary.End does.
 func (k *Clerk) End() ([]ledger.Record, error) {

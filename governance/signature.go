@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/ed25519"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 // SignatureProperty is the MQTT 5 user property in which a device signs a message: "<counter>:<base64 signature>".
 const SignatureProperty = "sealmq.signature"
 
-// counterPrefix is followed by a member's name, a slash and a device's id.
+// counterPrefix is followed by a member's name, its device's id and that device's key.
 const counterPrefix = "device-counter/"
 
 // DeviceMessage is what a device signs. Counter must be greater than in its last signed message.
@@ -59,7 +60,7 @@ func (k *Clerk) checkSignature(r *ledger.Record) (failed string) {
 		return "valid"
 	}
 	// The counter goes with the key, so a device that has lost count starts again under a new one.
-	stateKey := counterPrefix + r.Member + "/" + r.Device + "/" + string(key[:])
+	stateKey := counterPrefix + r.Member + "/" + r.Device + "/" + hex.EncodeToString(key[:])
 	last, found, err := k.state.Get(stateKey)
 	if k.fault = cmp.Or(k.fault, err); found && counter <= wire.NewReader(last).Uint() {
 		return "not-replayed"

@@ -45,7 +45,7 @@ func TestHashedBytesArePinned(t *testing.T) {
 	commitment := hasher.Commit(record.Salt, &record.Body)
 	genesis := Genesis{
 		Rules: 3, Time: time.UnixMicro(300), Open: true, Contracts: []string{"y"},
-		Members: []Member{{"m", PublicKey(root)}}, Nodes: []Node{{"n", "m", PublicKey(state), true}},
+		Members: []Member{{"m", PublicKey(root)}}, Nodes: []Node{{"n", "m", PublicKey(state), true, ""}},
 	}
 	for _, tc := range []struct {
 		name     string

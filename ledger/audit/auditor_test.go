@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sealmq/sealmq/examples"
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/audit"
 	"github.com/sealmq/sealmq/ledger/audit/audittest"
@@ -68,6 +69,40 @@ func TestAuditCounts(t *testing.T) {
 	if got, want := must(run(t, newAuditor(c), c)).Tally, (audit.Tally{Records: 12, Flagged: 2, Rejected: 1}); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
+}
+
+func TestAuditFollowsActs(t *testing.T) {
+	// Records: 0 genesis; 1 a reading; 2 the act and 3 its contract; 4 the same reading, flagged.
+	history := func() *audittest.Chain {
+		c, reading := audittest.New(t, true), audittest.Publish("fleet/s/temp", "11")
+		terms := governance.Terms{Kind: governance.AdoptContract, Contract: "cold", Source: rangeContract}
+		c.Block(time.Second, reading, c.Act(terms, "org0", "org1", "org2", "org3"), reading)
+		return c
+	}
+	c := history().Sign()
+	a := newAuditor(c)
+	must(run(t, a, c))
+	c.Block(time.Second, audittest.Publish("fleet/s/temp", "12"))
+	if got := must(run(t, must(audit.Resume(audit.NewNetwork(c.Genesis), must(a.Save()))), c.Sign())).Tally; got.Records != 6 || got.Flagged != 2 {
+		t.Fatalf("got %+v", got)
+	}
+
+	c = history()
+	act := must(governance.ParseAct(c.Records[2].Payload))
+	act.Approvals = act.Approvals[1:]
+	c.Records[2].Payload = must(act.JSON())
+	_, err := run(t, newAuditor(c), c.Sign())
+	wantFault(t, err, 2, true, "needs the approval of org0")
+
+	c = history()
+	c.Records[3].Payload = []byte(meterContract)
+	_, err = run(t, newAuditor(c), c.Sign())
+	wantFault(t, err, 3, true, "as its act gives it")
+
+	c = story(t, false)
+	c.Records[6].Member, c.Records[6].Node = "org1", "node1"
+	_, err = run(t, newAuditor(c), c.Sign())
+	wantFault(t, err, 6, true, "no right to publish")
 }
 
 func TestAuditCatchesColludingValidators(t *testing.T) {

@@ -11,15 +11,21 @@ import (
 
 func isOutput(kind ledger.Kind) bool { return kind == ledger.KindEmit || kind == ledger.KindDeadline }
 
+func isGovernance(kind ledger.Kind) bool {
+	return kind == ledger.KindGenesis || kind == ledger.KindContract || kind == ledger.KindAct
+}
+
 // compare checks a leaf against the record that the replay made in its place. All before it were equal,
 // so unless a contract made one of the two, they are the same message and only the notary's part can differ.
 func (r *replay) compare(leaf *proof.Leaf, made *ledger.Record) error {
 	unjudged := r.unjudged(leaf)
 	switch differs := leaf.Kind != made.Kind || leaf.Topic != made.Topic; {
-	case differs && isOutput(made.Kind):
+	case differs && (isOutput(made.Kind) || isGovernance(made.Kind)):
 		return missing(made)
 	case differs:
 		return invented(leaf)
+	case isGovernance(leaf.Kind) && leaf.Hash(&r.hasher) != r.hasher.Record(made):
+		return signedFault(leaf.Index, "it is not the %s", describe(made))
 	case leaf.Seq != made.Seq:
 		return signedFault(leaf.Index, "%v", outOfSequence(&leaf.Header, made.Seq))
 	case unjudged:
@@ -57,10 +63,23 @@ func judgement(h *ledger.Header) string {
 	return text
 }
 
+func describe(made *ledger.Record) string {
+	switch {
+	case isOutput(made.Kind):
+		return fmt.Sprintf("%s record on %q that contract %s makes here", made.Kind, made.Topic, made.Checks[0].Contract)
+	case made.Height == 1 && made.Kind != ledger.KindAct:
+		return fmt.Sprintf("founding record %s as the genesis file gives it", made.Topic)
+	}
+	return fmt.Sprintf("record %s as its act gives it", made.Topic)
+}
+
 func missing(made *ledger.Record) *Fault {
-	return signedFault(made.Index, "the %s record on %q that contract %s makes here is missing", made.Kind, made.Topic, made.Checks[0].Contract)
+	return signedFault(made.Index, "the %s is missing", describe(made))
 }
 
 func invented(leaf *proof.Leaf) *Fault {
+	if isGovernance(leaf.Kind) {
+		return signedFault(leaf.Index, "it is a %s record that the genesis file does not have, and that no act brings", leaf.Kind)
+	}
 	return signedFault(leaf.Index, "no contract makes this %s record on %q here", leaf.Kind, leaf.Topic)
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/sealmq/sealmq/ledger/proof"
 )
 
-// foundingPower is the voting power of each validator in the genesis file.
-const foundingPower = 100
-
 // Network is what a genesis file lets an auditor trust.
 type Network struct {
 	Genesis *ledger.Genesis
@@ -30,7 +27,7 @@ func NewNetwork(genesis *ledger.Genesis) *Network {
 	var founders []proof.Validator
 	for _, node := range genesis.Nodes {
 		if node.Validator {
-			founders = append(founders, proof.Validator{Key: node.Key, Power: foundingPower})
+			founders = append(founders, proof.Validator{Key: node.Key, Power: ledger.VotingPower})
 		}
 	}
 	slices.SortFunc(founders, func(a, b proof.Validator) int {

@@ -3,11 +3,9 @@ package audit
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/sealmq/sealmq/contracts"
-	"github.com/sealmq/sealmq/contracts/notary"
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/proof"
 )
@@ -35,39 +33,19 @@ type position struct {
 // replay writes the ledger again from its messages, a block at a time, and compares.
 type replay struct {
 	position
-	notary   *notary.Notary
-	inForce  []contracts.InForce
-	founding []ledger.Record   // drafts of the first records
-	memberOf map[string]string // by node
+	clerk       *governance.Clerk
+	sawWithheld bool // in this run
 
 	block  []proof.Leaf // read, and not yet checked
 	hasher ledger.Hasher
 }
 
 func newReplay(genesis *ledger.Genesis, from position) (r *replay, err error) {
-	if genesis.Rules != contracts.RulesVersion {
-		return nil, fmt.Errorf("the network uses rules version %d and this sealmq has version %d: install the release that the members run", genesis.Rules, contracts.RulesVersion)
+	r = &replay{position: from}
+	if r.clerk, err = governance.NewClerk(r.State, genesis); err != nil || len(r.Tally.Blinded) == 0 {
+		return r, err
 	}
-	r = &replay{position: from, memberOf: map[string]string{}}
-	for _, node := range genesis.Nodes {
-		r.memberOf[node.Name] = node.Member
-	}
-	found := func(kind ledger.Kind, topic, payload string) {
-		r.founding = append(r.founding, ledger.Record{Header: ledger.Header{Kind: kind, Topic: topic}, Body: ledger.Body{QoS: 1, Payload: []byte(payload)}})
-	}
-	found(ledger.KindGenesis, ledger.GenesisTopic, genesis.Hash().String())
-	for i, source := range genesis.Contracts {
-		contract, err := contracts.Parse(fmt.Sprintf("genesis contract %d", i+1), []byte(source))
-		if err != nil {
-			return nil, err
-		}
-		found(ledger.KindContract, ledger.ContractTopicPrefix+contract.Name, source)
-		if !slices.Contains(r.Tally.Blinded, contract.Name) {
-			r.inForce = append(r.inForce, contracts.InForce{Contract: contract, Version: 1})
-		}
-	}
-	r.notary, err = notary.New(r.State, r.inForce)
-	return r, err
+	return r, r.clerk.Suspend(r.Tally.Blinded)
 }
 
 // add takes the next leaves, and checks each block that they complete.
@@ -88,8 +66,8 @@ func (r *replay) finish(signed *Signed) error {
 	if err := r.checkBlock(signed, true); err != nil {
 		return err
 	}
-	if r.Tally.Records < uint64(len(r.founding)) {
-		return signedFault(r.Tally.Records, "the founding record %s is missing", r.founding[r.Tally.Records].Topic)
+	if r.Tally.Records == 0 {
+		return signedFault(0, "the founding record %s is missing", ledger.GenesisTopic)
 	}
 	now := ledger.TimeOf(signed.Time)
 	if now <= r.Time {
@@ -97,8 +75,8 @@ func (r *replay) finish(signed *Signed) error {
 	}
 	// A later block made no record, so no deadline can have been due in it.
 	r.Time = now
-	r.notary.Begin(ledger.Block{Time: now, First: r.Tally.Records}, 0)
-	due, err := r.notary.End()
+	r.clerk.Begin(ledger.Block{Time: now, First: r.Tally.Records}, 0)
+	due, err := r.clerk.End()
 	if err == nil && len(due) > 0 {
 		return missing(&due[0])
 	}
@@ -122,15 +100,21 @@ func (r *replay) checkBlock(signed *Signed, whole bool) error {
 	}
 
 	var refused error
-	r.notary.Begin(ledger.Block{Height: first.Height, Time: first.Time, First: first.Index}, len(leaves))
+	r.clerk.Begin(ledger.Block{Height: first.Height, Time: first.Time, First: first.Index}, len(leaves))
 	for i := range leaves {
-		if err := r.enter(&leaves[i], first.Time); err != nil {
+		err := r.enter(&leaves[i], first.Time)
+		if err == nil && leaves[i].Kind == ledger.KindAct { // it may have brought a contract that judges withheld messages
+			err = r.blind(leaves[i:])
+		}
+		if errors.Is(err, errActWithheld) {
+			return fmt.Errorf("record %d: %w", leaves[i].Index, err)
+		} else if err != nil {
 			// An earlier record may still turn out to be the first bad one.
 			refused, leaves, whole = signedFault(leaves[i].Index, "%v", err), leaves[:i], false
 			break
 		}
 	}
-	made, err := r.notary.End()
+	made, err := r.clerk.End()
 	if err != nil {
 		return err
 	}
@@ -175,56 +159,61 @@ func backdated(at, reached ledger.Time) error {
 
 func stamp(t ledger.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
-// enter gives the notary whatever a record stands for. This is where records are told apart by kind.
+// enter gives the clerk whatever a record stands for. This is where records are told apart by kind.
 func (r *replay) enter(leaf *proof.Leaf, now ledger.Time) error {
 	if leaf.Time != now {
 		return fmt.Errorf("its time %s is not its block's, %s", stamp(leaf.Time), stamp(now))
-	}
-	if leaf.Index < uint64(len(r.founding)) {
-		return r.enterFounding(leaf)
 	}
 	switch leaf.Kind {
 	case ledger.KindPublish, ledger.KindWill:
 		return r.enterMessage(leaf)
 	case ledger.KindEmit, ledger.KindDeadline:
 		if r.unjudged(leaf) {
-			r.enterUnjudged(leaf)
+			r.clerk.Number(asRecorded(leaf))
 		}
-		return nil // otherwise the notary must make it unasked
+		return nil // otherwise the clerk must make it unasked
 	case ledger.KindGenesis, ledger.KindContract:
-		return fmt.Errorf("it is a %s record that the genesis file does not have; if the members run a later release, audit with that", leaf.Kind)
+		return nil // likewise
+	case ledger.KindAct:
+		if leaf.Withheld {
+			return errActWithheld
+		}
+		if _, err := r.clerk.Enact(leaf.Node, leaf.Payload, nil); err != nil {
+			return fmt.Errorf("it is an act that could not take effect: %w", err)
+		}
+		return nil
 	default:
 		return fmt.Errorf("its kind is %s; if the members run a later release, audit with that", leaf.Kind)
 	}
 }
 
-func (r *replay) enterFounding(leaf *proof.Leaf) error {
-	draft := r.founding[leaf.Index]
-	draft.Received = leaf.Time
-	if made := r.notary.Record(&draft); leaf.Height != 1 || leaf.Hash(&r.hasher) != r.hasher.Record(made) {
-		return fmt.Errorf("it is not the founding record %s as the genesis file gives it", draft.Topic)
-	}
-	return nil
-}
+var errActWithheld = errors.New("the node withholds an act, without which nothing after it can be checked; audit as a user who may read $ledger/#")
 
 func (r *replay) enterMessage(leaf *proof.Leaf) error {
-	switch member, known := r.memberOf[leaf.Node]; {
-	case !known:
-		return fmt.Errorf("it is attested by %q, which is not a node of the network", leaf.Node)
-	case leaf.Member != member:
-		return fmt.Errorf("it is in the name of %q, and its node %s speaks only for %s", leaf.Member, leaf.Node, member)
-	case leaf.Kind == ledger.KindWill && !leaf.Withheld && leaf.Received != leaf.Time:
+	if leaf.Kind == ledger.KindWill && !leaf.Withheld && leaf.Received != leaf.Time {
 		return errors.New("it is a will whose time of receipt is not its ledger time")
 	}
 	if err := ledger.CheckMessage(leaf.Topic, &leaf.Body); err != nil {
 		return fmt.Errorf("no validator may record it: %w", err)
 	}
-	if r.unjudged(leaf) {
-		r.enterUnjudged(leaf)
+	var made *ledger.Record
+	// A withheld message may have used up a device's counter.
+	if r.sawWithheld = r.sawWithheld || leaf.Withheld; r.sawWithheld || r.Tally.Withheld > 0 {
+		made = r.clerk.Believe(asRecorded(leaf))
 	} else {
-		r.notary.Record(&leaf.Record)
+		made = r.clerk.Publish(&leaf.Record)
 	}
-	return nil
+	if made != nil {
+		return nil
+	}
+	charter := r.clerk.Charter()
+	switch node, known := charter.Nodes[leaf.Node]; {
+	case !known:
+		return fmt.Errorf("it is attested by %q, which is not a node of the network", leaf.Node)
+	case !charter.SpeaksFor(leaf.Node, leaf.Member):
+		return fmt.Errorf("it is in the name of %q, and its node %s speaks only for %s and the members that name it", leaf.Member, leaf.Node, node.Member)
+	}
+	return fmt.Errorf("%s had no right to publish on %q", leaf.Member, leaf.Topic)
 }
 
 func (r *replay) count(leaf *proof.Leaf) {

@@ -12,19 +12,19 @@ import (
 // blind takes out of force each contract that judged a withheld message of the block, since its state is
 // unknown from then on. One rejection undoes every contract's changes, so that spreads through shared records.
 func (r *replay) blind(block []proof.Leaf) error {
-	before := len(r.inForce)
-	for left := -1; left != len(r.inForce); {
-		left = len(r.inForce)
+	before := len(r.Tally.Blinded)
+	for count := -1; count != len(r.Tally.Blinded); {
+		count = len(r.Tally.Blinded)
 		for i := range block {
 			if leaf := &block[i]; (leaf.Withheld && !isOutput(leaf.Kind)) || r.unjudged(leaf) {
 				r.blindTo(&leaf.Header)
 			}
 		}
 	}
-	if len(r.inForce) == before {
+	if len(r.Tally.Blinded) == before {
 		return nil
 	}
-	return r.notary.Enact(r.inForce)
+	return r.clerk.Suspend(r.Tally.Blinded)
 }
 
 func (r *replay) blindTo(h *ledger.Header) {
@@ -44,13 +44,11 @@ func (r *replay) blindTo(h *ledger.Header) {
 func hasDeadlines(c *contracts.Contract) bool { return len(c.Outline().Deadlines) > 0 }
 
 func (r *replay) takeOut(blinded func(*contracts.Contract) bool) {
-	r.inForce = slices.DeleteFunc(r.inForce, func(f contracts.InForce) bool {
-		if !blinded(f.Contract) {
-			return false
+	for _, f := range r.clerk.Running() {
+		if name := f.Contract.Name; !slices.Contains(r.Tally.Blinded, name) && blinded(f.Contract) {
+			r.Tally.Blinded = append(r.Tally.Blinded, name)
 		}
-		r.Tally.Blinded = append(r.Tally.Blinded, f.Contract.Name)
-		return true
-	})
+	}
 }
 
 // unjudged reports whether a record's verdict is that of a blinded contract.
@@ -59,9 +57,9 @@ func (r *replay) unjudged(leaf *proof.Leaf) bool {
 		slices.ContainsFunc(leaf.Checks, func(c ledger.Check) bool { return slices.Contains(r.Tally.Blinded, c.Contract) })
 }
 
-// enterUnjudged has the notary only number a record. No contract that covers its topic is in force.
-func (r *replay) enterUnjudged(leaf *proof.Leaf) {
+// asRecorded returns a draft that is not retained if it was rejected, since a blinded contract cannot reject it again.
+func asRecorded(leaf *proof.Leaf) *ledger.Record {
 	draft := leaf.Record
 	draft.Retain = draft.Retain && draft.Verdict != ledger.Rejected
-	r.notary.Record(&draft)
+	return &draft
 }

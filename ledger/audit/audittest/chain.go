@@ -12,10 +12,11 @@ import (
 	"time"
 
 	"github.com/sealmq/sealmq/contracts"
-	"github.com/sealmq/sealmq/contracts/notary"
+	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/audit"
 	"github.com/sealmq/sealmq/ledger/proof"
+	"github.com/sealmq/sealmq/ledger/topic"
 )
 
 // Chain is a ledger of four validators, and an honest audit.Source for it. The same calls always give the same bytes.
@@ -31,7 +32,7 @@ type Chain struct {
 	StretchLimit uint64
 
 	t          testing.TB
-	notary     *notary.Notary
+	clerk      *governance.Clerk
 	validators []string
 	changes    []proof.SignedHeader
 	checkpoint proof.Checkpoint
@@ -56,21 +57,16 @@ func New(t testing.TB, open bool, sources ...string) *Chain {
 		g.Nodes = append(g.Nodes, ledger.Node{Name: node, Member: member, Key: ledger.PublicKeyOf(keyOf(node)), Validator: true})
 		c.validators = append(c.validators, node)
 	}
-	founding := func(kind ledger.Kind, topic, payload string) ledger.Record {
-		return ledger.Record{Header: ledger.Header{Kind: kind, Topic: topic}, Body: ledger.Body{QoS: 1, Payload: []byte(payload)}}
-	}
-	drafts := []ledger.Record{founding(ledger.KindGenesis, ledger.GenesisTopic, g.Hash().String())}
-	var inForce []contracts.InForce
-	for _, source := range sources {
-		contract, err := contracts.Parse("contract", []byte(source))
-		c.must(err)
-		inForce = append(inForce, contracts.InForce{Contract: contract, Version: 1})
-		drafts = append(drafts, founding(ledger.KindContract, ledger.ContractTopicPrefix+contract.Name, source))
+	if !open {
+		for _, name := range []string{"meter", "sum", "door", "fleet", "other", "free"} {
+			g.Members = append(g.Members, ledger.Member{Name: name, Key: ledger.PublicKeyOf(keyOf(name))})
+			g.Nodes = append(g.Nodes, ledger.Node{Name: name + "-node", Member: name, Key: ledger.PublicKeyOf(keyOf(name + "-node"))})
+		}
 	}
 	var err error
-	c.notary, err = notary.New(ledger.MemoryState{}, inForce)
+	c.clerk, err = governance.NewClerk(ledger.MemoryState{}, g)
 	c.must(err)
-	c.Block(0, drafts...)
+	c.Block(0)
 	return c
 }
 
@@ -89,17 +85,35 @@ func Publish(topic, payload string) ledger.Record {
 	}
 }
 
+// Act returns the draft of an act that the given members have approved.
+func (c *Chain) Act(terms governance.Terms, approvers ...string) ledger.Record {
+	act := c.clerk.Charter().Propose(terms, ledger.MaxTime)
+	for _, member := range approvers {
+		act.Approve(member, keyOf(member))
+	}
+	file, err := act.JSON()
+	c.must(err)
+	return ledger.Record{Header: ledger.Header{Kind: ledger.KindAct, Node: "node1"}, Body: ledger.Body{Payload: file}}
+}
+
 // Block commits a block some time after the last. No checkpoint covers it until Sign.
 func (c *Chain) Block(after time.Duration, drafts ...ledger.Record) {
 	c.Height, c.Now = c.Height+1, c.Now.Add(after)
-	c.notary.Begin(ledger.Block{Height: c.Height, Time: c.Now, First: uint64(len(c.Records))}, len(drafts))
+	c.clerk.Begin(ledger.Block{Height: c.Height, Time: c.Now, First: uint64(len(c.Records))}, len(drafts))
 	for _, draft := range drafts {
-		if draft.Received = c.Now; draft.Node != "" {
-			draft.Salt = ledger.Salt(digest(fmt.Sprint(c.notary.Size())))
+		if draft.Kind == ledger.KindAct {
+			_, err := c.clerk.Enact(draft.Node, draft.Payload, nil)
+			c.must(err)
+			continue
 		}
-		c.notary.Record(&draft)
+		if !c.Genesis.Open { // each topic's first level is then a member, who owns that namespace
+			draft.Member, draft.Node = topic.Root(draft.Topic), topic.Root(draft.Topic)+"-node"
+		}
+		if draft.Received, draft.Salt = c.Now, ledger.Salt(digest(fmt.Sprint(c.clerk.Size()))); c.clerk.Publish(&draft) == nil {
+			c.t.Fatalf("%s may not publish on %s", draft.Member, draft.Topic)
+		}
 	}
-	records, err := c.notary.End()
+	records, err := c.clerk.End()
 	c.must(err)
 	c.Records = append(c.Records, records...)
 }

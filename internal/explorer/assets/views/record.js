@@ -16,6 +16,7 @@ const propertyLength = 1000;
 const kinds = {
   genesis: 'The first record. It ties the ledger to its genesis file.',
   contract: 'A contract came into force. The payload is its source.',
+  act: 'An act of governance took effect from the next record on. The payload has its terms and the members’ approvals.',
   emit: 'A contract published this message.',
   deadline: 'A deadline passed before the message that a contract was waiting for.',
 };
