@@ -13,13 +13,16 @@ import (
 // allocated by itself. The zero NodeHasher is ready.
 type NodeHasher struct{ scratch []byte }
 
-// Children returns SHA-256(0x01 ‖ left ‖ right), as in RFC 6962, section 2.1. It is a compact.HashFn.
-func (h *NodeHasher) Children(left, right []byte) []byte {
+// Parent returns SHA-256(0x01 ‖ left ‖ right), as in RFC 6962, section 2.1.
+func Parent(left, right []byte) ledger.Hash {
 	node := [1 + 2*sha256.Size]byte{rfc6962.RFC6962NodeHashPrefix}
 	copy(node[1:], left)
 	copy(node[1+sha256.Size:], right)
-	return h.Keep(sha256.Sum256(node[:]))
+	return sha256.Sum256(node[:])
 }
+
+// Children is Parent as a compact.HashFn.
+func (h *NodeHasher) Children(left, right []byte) []byte { return h.Keep(Parent(left, right)) }
 
 // Keep returns a copy of hash in the buffer.
 func (h *NodeHasher) Keep(hash ledger.Hash) []byte {

@@ -7,6 +7,7 @@ import (
 	"github.com/transparency-dev/merkle/compact"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/proof"
 )
 
 // subtrees holds the hashes of perfect subtrees of the log.
@@ -55,7 +56,7 @@ func (t *treeReader) hash(id compact.NodeID) (ledger.Hash, error) {
 		return left, err
 	}
 	right, err := t.hash(compact.NewNodeID(id.Level-1, 2*id.Index+1))
-	return parentHash(left[:], right[:]), err
+	return proof.Parent(left[:], right[:]), err
 }
 
 // leaf neither reads nor hashes a large record, so a proof costs little whatever lies beside its own.

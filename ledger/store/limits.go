@@ -37,8 +37,8 @@ func defaultLimits() limits {
 	return limits{
 		coldAfter:    4096,
 		coldPerBlock: 32,
-		pendingBytes: 32 << 20,
-		queueBytes:   64 << 20,
+		pendingBytes: 64 << 20,
+		queueBytes:   128 << 20,
 
 		checkpointDelay: time.Second,
 		checkpointBytes: 12 << 20,

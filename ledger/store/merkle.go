@@ -9,6 +9,7 @@ import (
 	"github.com/transparency-dev/merkle/rfc6962"
 
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/proof"
 )
 
 // merkleLog is as much of the RFC 6962 tree as appending needs.
@@ -18,17 +19,18 @@ type merkleLog struct {
 	tree     *compact.Range
 	ranges   compact.RangeFactory
 	hasher   ledger.Hasher
-	scratch  []byte // holds one block's hashes, so that none is allocated by itself
+	nodes    proof.NodeHasher // holds one block's hashes
 }
 
 func resumeLog(size uint64, frontier []byte) (*merkleLog, error) {
 	l := &merkleLog{}
-	l.ranges.Hash = l.hashChildren
+	l.ranges.Hash = l.nodes.Children
 	return l, l.resume(size, frontier)
 }
 
 func (l *merkleLog) resume(size uint64, frontier []byte) (err error) {
-	l.frontier, l.scratch = frontier, l.scratch[:0]
+	l.frontier = frontier
+	l.nodes.Reset()
 	if l.tree, err = l.ranges.NewRange(0, size, slices.Collect(slices.Chunk(frontier, sha256.Size))); err != nil {
 		return err
 	}
@@ -62,25 +64,10 @@ func (l *merkleLog) append(records []ledger.Record, limits *limits) (kept subtre
 			return nil, fmt.Errorf("record %d comes where record %d is due", r.Index, l.size())
 		}
 		large = limits.isLarge(r)
-		if err := l.tree.Append(l.keep(l.hasher.Record(r)), visit); err != nil {
+		if err := l.tree.Append(l.nodes.Keep(l.hasher.Record(r)), visit); err != nil {
 			return nil, err
 		}
 	}
 	// Copying the frontier out frees the scratch space.
 	return kept, l.resume(l.size(), slices.Concat(l.tree.Hashes()...))
-}
-
-func (l *merkleLog) hashChildren(left, right []byte) []byte { return l.keep(parentHash(left, right)) }
-
-// parentHash is rfc6962's HashChildren without its three allocations.
-func parentHash(left, right []byte) ledger.Hash {
-	node := [1 + 2*sha256.Size]byte{rfc6962.RFC6962NodeHashPrefix}
-	copy(node[1:], left)
-	copy(node[1+sha256.Size:], right)
-	return sha256.Sum256(node[:])
-}
-
-func (l *merkleLog) keep(hash ledger.Hash) []byte {
-	l.scratch = append(l.scratch, hash[:]...)
-	return l.scratch[len(l.scratch)-len(hash):]
 }
