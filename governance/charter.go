@@ -30,6 +30,7 @@ type Charter struct {
 	contracts []version // every version, in the order of adoption
 	devices   map[deviceID]ledger.PublicKey
 	past      map[string]bool // the names and keys of members and nodes that have gone, which are never used again
+	used      map[account]int
 	rights    topic.Tree[[]Granted]
 }
 
@@ -63,7 +64,7 @@ func Found(genesis *ledger.Genesis) (*Charter, error) {
 	c := &Charter{
 		ChainID: genesis.ChainID(), Open: genesis.Open, Rules: genesis.Rules,
 		Members: map[string]Member{}, Nodes: map[string]ledger.Node{}, Namespaces: map[string]string{},
-		Versions: map[string]uint64{}, devices: map[deviceID]ledger.PublicKey{}, past: map[string]bool{},
+		Versions: map[string]uint64{}, devices: map[deviceID]ledger.PublicKey{}, past: map[string]bool{}, used: map[account]int{},
 	}
 	for _, member := range genesis.Members {
 		c.Members[member.Name], c.Namespaces[member.Name] = Member{Name: member.Name, Key: member.Key}, member.Name
@@ -90,7 +91,7 @@ func (c *Charter) clone() *Charter {
 	next := *c
 	next.Members, next.Nodes, next.Namespaces = maps.Clone(c.Members), maps.Clone(c.Nodes), maps.Clone(c.Namespaces)
 	next.Grants, next.Versions, next.contracts = slices.Clone(c.Grants), maps.Clone(c.Versions), slices.Clone(c.contracts)
-	next.devices, next.past = maps.Clone(c.devices), maps.Clone(c.past)
+	next.devices, next.past, next.used = maps.Clone(c.devices), maps.Clone(c.past), maps.Clone(c.used)
 	return &next
 }
 
@@ -183,6 +184,9 @@ func (c *Charter) Contracts() []ledger.ContractVersion {
 			Name: v.Contract.Name, Version: v.Version, Index: v.index, InForce: !v.ended,
 			Topics: v.Contract.Topics, Parties: c.parties(v.Contract), Source: v.source,
 		}
+		if !v.ended {
+			all[i].Parties = c.bound(v.Contract)
+		}
 	}
 	slices.SortStableFunc(all, func(a, b ledger.ContractVersion) int { return strings.Compare(a.Name, b.Name) })
 	return all
@@ -195,6 +199,21 @@ func (c *Charter) parties(contract *contracts.Contract) []string {
 	})
 }
 
+// owners returns the owner of each namespace that a contract covers or emits on. An open network has none.
+func (c *Charter) owners(contract *contracts.Contract) map[string]string {
+	owners, filters := maps.Clone(c.Namespaces), contract.Filters()
+	maps.DeleteFunc(owners, func(namespace, _ string) bool {
+		whole := namespace + "/#"
+		return c.Open || !slices.ContainsFunc(filters, func(filter string) bool { return topic.Overlap(filter, whole) })
+	})
+	return owners
+}
+
+// bound returns a contract's parties, with those who have since come to own a namespace that it touches.
+func (c *Charter) bound(contract *contracts.Contract) []string {
+	return Consent{Each: slices.AppendSeq(c.parties(contract), maps.Values(c.owners(contract)))}.members()
+}
+
 // checkParties refuses a stranger among the parties, and a contract that binds a namespace without its owner.
 func (c *Charter) checkParties(contract *contracts.Contract) error {
 	for _, party := range contract.Parties {
@@ -202,11 +221,9 @@ func (c *Charter) checkParties(contract *contracts.Contract) error {
 			return fmt.Errorf("contract %s names the party %q, but the members are %s", contract.Name, party, strings.Join(c.MemberNames(), ", "))
 		}
 	}
-	if c.Open {
-		return nil
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(c.Namespaces)) {
-		if owner := c.Namespaces[namespace]; contract.Touches(namespace+"/#") && !slices.Contains(c.parties(contract), owner) {
+	parties, owners := c.parties(contract), c.owners(contract)
+	for _, namespace := range slices.Sorted(maps.Keys(owners)) {
+		if owner := owners[namespace]; !slices.Contains(parties, owner) {
 			return fmt.Errorf("contract %s covers or emits on topics under %s/, so it must name their owner %s among its parties", contract.Name, namespace, owner)
 		}
 	}

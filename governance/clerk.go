@@ -38,7 +38,7 @@ type Clerk struct {
 	suspended []string
 
 	now   ledger.Time
-	work  uint64 // apart from that of the contracts now in force
+	work  uint64 // apart from that of the contracts
 	fault error
 }
 
@@ -184,7 +184,6 @@ func (k *Clerk) Enact(node string, file []byte, veto func(next *Charter) error) 
 		k.recordContract(next.contracts[len(next.contracts)-1])
 	}
 	if kind == AdoptContract || kind == RetireContract {
-		k.work += k.Contracts().Work()
 		k.fault = cmp.Or(k.fault, k.notary.Enact(k.Running()))
 	}
 	// A node that lacks the new rules must stop here rather than reach other verdicts.

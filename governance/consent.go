@@ -16,6 +16,8 @@ type Consent struct {
 	OrMajority bool     // or, in place of both, over two thirds of all members
 }
 
+func (c Consent) members() []string { return slices.Compact(slices.Sorted(slices.Values(c.Each))) }
+
 // Standing is how far an act is from taking effect.
 type Standing struct {
 	Needs    string   `json:"needs"`    // whose approval it takes, in words
@@ -62,10 +64,11 @@ func (c *Charter) Review(act *Act, now ledger.Time) (*Charter, Standing, error) 
 
 func (c *Charter) carryOut(t *Terms) (Consent, error) {
 	c.Versions[t.Subject()]++
-	if len(c.Versions) > maxSubjects {
-		return Consent{}, fmt.Errorf("acts have concerned %d subjects, which is the limit", maxSubjects)
+	consent, err := procedures[t.Kind].carryOut(c, t)
+	if c.Versions[t.Subject()] == 1 {
+		consent = c.charge(consent, subjects)
 	}
-	return procedures[t.Kind].carryOut(c, t)
+	return consent, err
 }
 
 // approvers sorts an act's approvals into valid and invalid. A newcomer approves with the key that the act gives it.
@@ -94,7 +97,7 @@ func (c *Charter) standing(act *Act, consent Consent) (s Standing) {
 			votes++
 		}
 	}
-	each := slices.Compact(slices.Sorted(slices.Values(consent.Each)))
+	each := consent.members()
 	if len(each) == 0 { // as when every party to a contract has left
 		consent = Consent{Majority: true}
 	}

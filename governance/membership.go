@@ -15,7 +15,6 @@ const (
 	maxMembers        = 100
 	maxNodesPerMember = 16
 	maxAddressBytes   = 260
-	maxSubjects       = 100_000
 )
 
 func (c *Charter) member(name string) (Member, error) {
@@ -167,7 +166,11 @@ func (c *Charter) replaceNodeKey(t *Terms) (Consent, error) {
 	}
 	c.past[keyMark(n.Key)], n.Key, n.Address = true, t.NodeKey, cmp.Or(t.Address, n.Address)
 	c.Nodes[n.Name] = n
-	return Consent{Each: []string{n.Member}}, nil
+	consent := Consent{Each: []string{n.Member}}
+	if n.Validator {
+		consent = c.charge(consent, validatorKeys)
+	}
+	return consent, nil
 }
 
 func (c *Charter) checkValidators() error {

@@ -89,7 +89,7 @@ func (c *Charter) endContract(name string) (bound []string, last uint32, found b
 			continue
 		}
 		if last = v.Version; !v.ended {
-			v.ended, found, bound = true, true, c.parties(v.Contract)
+			v.ended, found, bound = true, true, c.bound(v.Contract)
 		}
 	}
 	return bound, last, found
@@ -117,7 +117,7 @@ func (c *Charter) adoptContract(t *Terms) (Consent, error) {
 		_, owned := c.ownerOf(filter)
 		return !owned
 	})
-	return Consent{Each: append(bound, c.parties(contract)...), Majority: commons || (found && len(bound) == 0)}, err
+	return c.charge(Consent{Each: append(bound, c.parties(contract)...), Majority: commons || (found && len(bound) == 0)}, adoptions), err
 }
 
 func (c *Charter) retireContract(t *Terms) (Consent, error) {

@@ -29,15 +29,18 @@ func member(t *Terms) string   { return t.Member }
 func node(t *Terms) string     { return t.Node }
 func contract(t *Terms) string { return t.Contract }
 func grant(t *Terms) string    { return t.Member + "/" + t.Topics }
+func newKey(t *Terms) string   { return fmt.Sprintf("%s/%x", t.Member, t.Key[:]) }
 
+// An act that the others can pass against a member shares no subject with one that the member can pass alone,
+// or the member could void their approvals each time. A key is never used twice, so each rotation has its own subject.
 var procedures = map[Kind]procedure{
 	AddMember:       {"member key", "node node_key address validator", about("member", member), (*Charter).addMember},
 	RemoveMember:    {"member", "", about("member", member), (*Charter).removeMember},
-	RotateMemberKey: {"member key", "", about("member", member), (*Charter).rotateMemberKey},
+	RotateMemberKey: {"member key", "", about("member-key", newKey), (*Charter).rotateMemberKey},
 	AddNode:         {"member node node_key", "address validator", about("node", node), (*Charter).addNode},
 	RemoveNode:      {"node", "", about("node", node), (*Charter).removeNode},
 	SetValidator:    {"node", "validator", about("node", node), (*Charter).setValidator},
-	ReplaceNodeKey:  {"node node_key", "address", about("node", node), (*Charter).replaceNodeKey},
+	ReplaceNodeKey:  {"node node_key", "address", about("node-key", node), (*Charter).replaceNodeKey},
 	SetHosts:        {"member", "hosts", about("hosts", member), (*Charter).setHosts},
 	AssignNamespace: {"topics member", "", about("namespace", func(t *Terms) string { return t.Topics }), (*Charter).assignNamespace},
 	Grant:           {"topics member access", "", about("grant", grant), (*Charter).grant},
