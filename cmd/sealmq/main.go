@@ -31,5 +31,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
 	root.AddCommand(newDevCommand(), newTestnetCommand(), newStartCommand(), newHeightCommand(), newBlockCommand(), newContractCommand(), newVerifyCommand(), newAuditCommand(), newExportCommand(), newBenchCommand())
+	root.AddCommand(newCertCommand(), newDeviceCommand())
+	root.AddCommand(newInitCommand(), newGenesisCommand(), newJoinCommand(), newActCommand(), newCharterCommand())
 	return root
 }
