@@ -65,3 +65,12 @@ func WriteNew(path string) (ed25519.PrivateKey, error) {
 	}
 	return key, nil
 }
+
+// Ensure returns the key in a file, which it first makes if there is none.
+func Ensure(path string) (key ed25519.PrivateKey, made bool, err error) {
+	if key, err = Read(path); !errors.Is(err, fs.ErrNotExist) {
+		return key, false, err
+	}
+	key, err = WriteNew(path)
+	return key, true, err
+}

@@ -133,7 +133,7 @@ func (c *Config) check(genesis *ledger.Genesis) error {
 	if c.TLS.RequireClientCertificate && c.TLS.CertFile == "" {
 		return errors.New("tls.require_client_certificate needs TLS: give tls.cert_file and tls.key_file")
 	}
-	if len(c.P2P.Peers) == 0 && len(genesis.Nodes) > 1 {
+	if len(c.P2P.Peers) == 0 && len(genesis.Nodes) > 1 && !slices.ContainsFunc(genesis.Nodes, func(n ledger.Node) bool { return n.Address != "" }) {
 		return fmt.Errorf("p2p.peers is missing or empty: give the address of each node of %s", genesisFile)
 	}
 	addresses := map[string]string{"mqtt.listen": c.MQTT.Listen, "http.listen": c.HTTP.Listen, "p2p.listen": c.P2P.Listen}
@@ -141,9 +141,6 @@ func (c *Config) check(genesis *ledger.Genesis) error {
 		addresses["mqtt.plain_listen"] = c.MQTT.PlainListen
 	}
 	for name, address := range c.P2P.Peers {
-		if !slices.ContainsFunc(genesis.Nodes, func(n ledger.Node) bool { return n.Name == name }) {
-			return fmt.Errorf("p2p.peers.%s is not a node of %s: correct or remove it", name, genesisFile)
-		}
 		addresses["p2p.peers."+name] = address
 	}
 	for key, address := range addresses {

@@ -21,6 +21,7 @@ const (
 	genesisFile   = "genesis.json"
 	nodeKeyFile   = "node.key"
 	memberKeyFile = "member.key"
+	cardFile      = "card.json"
 	dataDir       = "data"
 )
 
@@ -38,7 +39,7 @@ func OpenHome(dir string) (*Home, error) {
 	h := &Home{Dir: dir}
 	path := filepath.Join(dir, configFile)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is not a node's home, as it has no %s: make a network with \"sealmq testnet --dir D\" and give D/node0", dir, configFile)
+		return nil, fmt.Errorf("%s is not a node's home, as it has no %s: run \"sealmq join\" there, or make a network with \"sealmq testnet --dir D\" and give D/node0", dir, configFile)
 	}
 	var err error
 	if h.Genesis, err = ReadGenesis(filepath.Join(dir, genesisFile)); err != nil {
@@ -47,15 +48,27 @@ func OpenHome(dir string) (*Home, error) {
 	if h.Config, err = readConfig(path, h.Genesis); err != nil {
 		return nil, err
 	}
-	if h.key, err = keyfile.Read(filepath.Join(dir, nodeKeyFile)); err != nil {
+	if h.key, err = readNodeKey(dir); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(h.Genesis.Nodes, func(n ledger.Node) bool { return n.Key == ledger.PublicKeyOf(h.key) })
-	if i < 0 {
-		return nil, fmt.Errorf("%s: no node of %s has the key in %s: one of the two files is from another network", dir, genesisFile, nodeKeyFile)
+	if i := slices.IndexFunc(h.Genesis.Nodes, func(n ledger.Node) bool { return n.Key == ledger.PublicKeyOf(h.key) }); i >= 0 {
+		h.Self = h.Genesis.Nodes[i]
+		return h, nil
 	}
-	h.Self = h.Genesis.Nodes[i]
+	// A node that an act adds learns of that act only as it fetches the chain, so its card says who it is.
+	card, err := readOwnCard(dir, h.key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: no node of %s has the key in %s, and there is no %s: one of the two files is from another network", dir, genesisFile, nodeKeyFile, cardFile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	h.Self = card.AsNode()
 	return h, nil
+}
+
+func readNodeKey(dir string) (ed25519.PrivateKey, error) {
+	return keyfile.Read(filepath.Join(dir, nodeKeyFile))
 }
 
 // ReadGenesis reads and checks a genesis file.
@@ -73,10 +86,7 @@ func ReadGenesis(path string) (*ledger.Genesis, error) {
 
 // writeNewKey makes a key, or keeps the one that an interrupted attempt has left, and returns the public half.
 func writeNewKey(path string) (ledger.PublicKey, error) {
-	key, err := keyfile.WriteNew(path)
-	if errors.Is(err, fs.ErrExist) {
-		key, err = keyfile.Read(path)
-	}
+	key, _, err := keyfile.Ensure(path)
 	if err != nil {
 		return ledger.PublicKey{}, err
 	}

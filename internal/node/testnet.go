@@ -104,7 +104,7 @@ func (t Testnet) Write() error {
 		genesis.Nodes = append(genesis.Nodes, ledger.Node{Name: testnetNode(i), Member: member, Validator: true})
 		config.P2P.Peers[testnetNode(i)] = loopback(t.Ports.P2P + i)
 	}
-	if err := errors.Join(t.Ports.check(t.Nodes), t.addContracts(genesis)); err != nil {
+	if err := errors.Join(t.Ports.check(t.Nodes), AddContracts(genesis, t.Contracts)); err != nil {
 		return err
 	}
 	for i := range t.Nodes {
@@ -124,8 +124,9 @@ func (t Testnet) Write() error {
 	return writeSynced(t.GenesisPath(), data, 0o644)
 }
 
-func (t Testnet) addContracts(genesis *ledger.Genesis) error {
-	for _, file := range t.Contracts {
+// AddContracts puts contracts in force from a network's first block.
+func AddContracts(genesis *ledger.Genesis, files []ContractFile) error {
+	for _, file := range files {
 		if _, err := contracts.Parse(file.Name, file.Source); err != nil {
 			return err
 		}
