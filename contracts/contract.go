@@ -125,6 +125,9 @@ func (c *Contract) programs() (programs []*expr.Program) {
 	return programs
 }
 
+// UsesPrevious reports whether the contract reads previous.
+func (c *Contract) UsesPrevious() bool { return reads(append(c.programs(), c.key), previousVariable) }
+
 // emitter is a rule or a deadline that publishes.
 type emitter struct{ name, filter string }
 

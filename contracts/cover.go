@@ -35,15 +35,17 @@ func (c *Cover) Judge(m *Message) Judgement {
 		return Judgement{Verdict: ledger.Rejected, Checks: c.passed}
 	}
 	j := Judgement{Verdict: ledger.Accepted, Checks: c.passed}
-	c.set.view.show(m)
+	c.set.view.show(m, c.set.machine.Work)
 	for i, r := range c.contracts {
 		s := &r.scope
+		s.machine.Work += uint64(entrySteps + len(r.Contract.Name))
 		fail := func(rule string, reason ledger.Reason, verdict ledger.Verdict) {
 			if j.Verdict == ledger.Accepted {
 				j.Checks = slices.Clone(j.Checks)
 			}
 			j.Verdict = max(j.Verdict, verdict)
 			j.Checks[i].Failed = append(j.Checks[i].Failed, ledger.Failure{Rule: rule, Reason: reason})
+			s.machine.Work += uint64(entrySteps + len(rule))
 			if c.set.Explain != nil {
 				c.set.Explain(r.Contract.Name, rule, s.explain(rule, reason))
 			}

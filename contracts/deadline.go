@@ -10,8 +10,11 @@ import (
 	"github.com/sealmq/sealmq/ledger/agenda"
 )
 
-// maxDuePerBlock keeps a block short when many sensors fall silent at once.
-const maxDuePerBlock = 2000
+// These keep a block short when many sensors fall silent at once.
+const (
+	maxDuePerBlock = 2000
+	maxDueSteps    = 16_000_000
+)
 
 // missed stands in place of the due time of a deadline that has passed and has not started again.
 const missed = agenda.Never
@@ -54,7 +57,7 @@ func (i *instance) expire(now ledger.Time, outputs []Output) []Output {
 	for position, due := i.nextDeadline(); due <= now && due != agenda.Never; position, due = i.nextDeadline() {
 		r := i.owner
 		d, s := &r.Contract.deadlines[position], &r.deadlineScope
-		r.set.deadlineView.show(&Message{Topic: i.topic, Now: now})
+		r.set.deadlineView.show(&Message{Topic: i.topic, Now: now}, r.set.machine.Work)
 		s.begin(&r.set.deadlineView)
 		s.key = s.store.String(i.key)
 		s.load(i)
@@ -98,7 +101,7 @@ func (s *Set) NextDue() ledger.Time {
 
 // Expire starts a block: it returns the records of deadlines that have passed, oldest first, and forgets old state.
 func (s *Set) Expire(now ledger.Time) (outputs []Output) {
-	for len(outputs) < maxDuePerBlock {
+	for before := s.machine.Work; len(outputs) < maxDuePerBlock && s.machine.Work-before < maxDueSteps; {
 		i, due := s.deadlines.Next()
 		if i == nil || due > now {
 			break
@@ -110,7 +113,7 @@ func (s *Set) Expire(now ledger.Time) (outputs []Output) {
 }
 
 // forgetDue makes no record, so an audit does not see when it ran. No verdict depends on that:
-// a message finds its own key forgotten in time, and a full contract forgets all that is due.
+// a message finds its own key forgotten in time, and a full contract, like a change of contracts, forgets all that is due.
 func (s *Set) forgetDue(now ledger.Time, limit int) {
 	for range limit {
 		i, due := s.forgetting.Next()

@@ -32,6 +32,7 @@ func (s *scope) emit(rule string, e *emission) ledger.Reason {
 	if len(name)+len(payload) > maxEmittedBytes {
 		return ledger.TooCostly
 	}
+	s.machine.Work += uint64(8*entrySteps + len(name) + len(payload))
 	s.emitted = append(s.emitted, Output{Kind: ledger.KindEmit, Topic: name, Payload: payload, Retain: e.retain, Rule: rule})
 	return 0
 }

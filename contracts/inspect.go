@@ -47,6 +47,11 @@ const shownBytes = 120
 
 // explain says in words why the named rule, deadline or key has just failed.
 func (s *scope) explain(name string, reason ledger.Reason) string {
+	if s.exhausted() {
+		return "the contracts on this topic have used up the steps that one message may take"
+	}
+	// Nodes do not explain, so it must cost nothing.
+	defer func(work uint64) { s.machine.Work = work }(s.machine.Work)
 	c := s.contract
 	programs := []*expr.Program{c.key}
 	if i := slices.IndexFunc(c.deadlines, func(d deadline) bool { return d.name == name }); i >= 0 {

@@ -64,17 +64,18 @@ var builtins = [builtinCount]expr.Variable{
 
 // view shows one message to all contracts. It works out each variable once, when a rule first reaches it.
 type view struct {
-	message *Message
-	known   [keyVariable]bool
-	values  [keyVariable]value.Value
+	message    *Message
+	workBefore uint64
+	known      [keyVariable]bool
+	values     [keyVariable]value.Value
 
 	payload, previous value.Reader
 	texts             value.Store
 	bytesRead         uint64
 }
 
-func (v *view) show(m *Message) {
-	v.message, v.known = m, [keyVariable]bool{}
+func (v *view) show(m *Message, workBefore uint64) {
+	v.message, v.workBefore, v.known = m, workBefore, [keyVariable]bool{}
 	v.texts.Reset()
 }
 

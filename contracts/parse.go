@@ -154,6 +154,9 @@ func (f *file) expression(n *yaml.Node, place string, variables []expr.Variable,
 		}
 		return nil, f.errorf(line, "%s: %w", place, err)
 	}
+	if f.parts += program.Parts(); f.parts > expr.MaxParts {
+		return nil, f.errorf(n.Line, "%s: with names from let and repeats in patterns written out, the contract has over %d parts; simplify or split it", place, expr.MaxParts)
+	}
 	return program, nil
 }
 

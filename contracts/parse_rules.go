@@ -107,7 +107,9 @@ func (p *parser) deadline(n *yaml.Node) (d deadline, err error) {
 		return slices.Contains(messageVariables, i)
 	})
 	if while != nil {
-		if d.while, err = p.condition(while, place, variables, false); err != nil {
+		timeless := slices.Clone(variables)
+		timeless[nowVariable].Unavailable = "while is looked at when the state changes, and not as time passes; keep what you need in state"
+		if d.while, err = p.condition(while, place, timeless, false); err != nil {
 			return d, err
 		}
 	}
@@ -185,7 +187,8 @@ func (p *parser) emittedTopic(e *emission, n *yaml.Node, place string, variables
 		if err != nil {
 			return err
 		}
-		whole := source == builtins[topicVariable].Name || (source == builtins[keyVariable].Name && p.key == nil)
+		topicName := builtins[topicVariable].Name
+		whole := source == topicName || (source == builtins[keyVariable].Name && (p.key == nil || p.key.Source == topicName))
 		if whole && i < len(levels)-1 {
 			return p.errorf(n.Line, "%s: %s has several levels, so it must come last, as in alerts/%[2]s", place, level)
 		} else if whole {

@@ -18,6 +18,15 @@ const (
 	maxSteps     = 2_000_000
 )
 
+const (
+	// maxMessageSteps is for all contracts together on one message or deadline. Past it, no further rule is evaluated.
+	maxMessageSteps = 16_000_000
+	// entrySteps is what a check, a failure or an emitted record costs beyond its bytes, so that steps also bound a block's memory.
+	entrySteps = 48
+)
+
+func (s *scope) exhausted() bool { return s.machine.Work-s.view.workBefore > maxMessageSteps }
+
 // scope is one contract's work on one message or deadline. It changes a
 // copy of the state, which is kept only if the message is delivered.
 type scope struct {
@@ -110,6 +119,9 @@ func (s *scope) level(named int) value.Value {
 
 // eval's result is valid until the next eval.
 func (s *scope) eval(p *expr.Program) value.Value {
+	if s.exhausted() {
+		return value.Failure(ledger.TooCostly)
+	}
 	m := s.view.message
 	size := len(m.Topic) + len(m.Payload)
 	if p.Reads(previousVariable) {
@@ -157,6 +169,8 @@ func (s *scope) run(r *rule) (reason ledger.Reason) {
 			return cmp.Or(reason, ledger.Unmet)
 		}
 		return 0
+	case r.schema != nil && s.exhausted():
+		return ledger.TooCostly
 	case r.schema != nil:
 		reason, _ = r.schema.Check(s.Variable(valueVariable), maxSteps)
 		s.machine.Work += r.schema.Work(len(s.view.message.Payload), maxSteps)

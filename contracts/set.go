@@ -120,7 +120,7 @@ func (s *Set) newCover(positions []uint16) *Cover {
 	for _, position := range positions {
 		r := s.contracts[position]
 		cover.contracts, cover.passed = append(cover.contracts, r), append(cover.passed, r.check())
-		cover.usesPrevious = cover.usesPrevious || reads(append(r.Contract.programs(), r.Contract.key), previousVariable)
+		cover.usesPrevious = cover.usesPrevious || r.Contract.UsesPrevious()
 	}
 	return cover
 }

@@ -176,6 +176,7 @@ func (i *instance) forget() {
 	r := i.owner
 	delete(r.instances, i.key)
 	r.keys.Delete(i.key)
+	r.set.deadlines.Schedule(i, &i.deadlineSlot, agenda.Never)
 	r.set.forgetting.Schedule(i, &i.forgetSlot, agenda.Never)
 	i.markDirty()
 }

@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -73,9 +74,8 @@ func (s *Set) Load(state ledger.State) error {
 	return ledger.ReadState(state, statePrefix, func(name string, r *wire.Reader) error {
 		contract, key, _ := strings.Cut(name, "/")
 		owner := s.find(contract)
-		if owner == nil || owner.Contract.key == nil {
-			r.Fixed(r.Len()) // it lies unused while no contract of that name keeps state
-			return nil
+		if owner == nil {
+			return errors.New("it is of no contract in force")
 		}
 		i := owner.add(key)
 		i.read(r)

@@ -30,6 +30,7 @@ var (
 type file struct {
 	name  string
 	lines []string
+	parts int // of the expressions so far
 }
 
 func (f *file) errorf(line int, format string, args ...any) error {

@@ -26,22 +26,21 @@ type Notary struct {
 
 // New returns a notary that carries on from state, with the given contracts in force.
 func New(state ledger.State, inForce []contracts.InForce) (*Notary, error) {
-	n := &Notary{state: state}
-	return n, n.Enact(inForce)
-}
-
-// Enact replaces the contracts in force, from the next record on. A contract takes over the state of the one with its name.
-func (n *Notary) Enact(inForce []contracts.InForce) error {
 	set, err := contracts.NewSet(inForce)
 	if err != nil {
+		return nil, err
+	}
+	return &Notary{state: state, contracts: set}, set.Load(state)
+}
+
+// Enact replaces the contracts in force from the next record on, as Set.Enact does.
+func (n *Notary) Enact(inForce []contracts.InForce) error {
+	if err := n.contracts.Enact(inForce, n.block.Time); err != nil {
 		return err
 	}
-	if n.contracts != nil {
-		n.flush()
-		set.Explain = n.contracts.Explain
-	}
-	n.contracts, n.topics = set, topicCache{}
-	return set.Load(n.state)
+	n.flush()
+	n.topics = topicCache{}
+	return nil
 }
 
 // Contracts returns the contracts in force, with their state.

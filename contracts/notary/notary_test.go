@@ -171,10 +171,7 @@ func TestManyDeadlinesDrainOverBlocksAndNoLateMessageHidesOne(t *testing.T) {
 func TestANewVersionTakesOverStateByNameAndType(t *testing.T) {
 	d := newDesk(t, `{name: c, topics: [t], state: {n: 0, x: 0, gone: 0}, rules: [{name: r, set: {n: value, x: value, gone: value}}], deadlines: [{name: d, every: 1h}]}`)
 	d.after(0, "a t 7")
-	d.inForce = compile(`{name: c, topics: [t], state: {x: new, n: 1}, rules: [{name: r, set: {n: n + 1, x: x}}], deadlines: [{name: e, every: 1s}, {name: d, every: 9h}]}`)
-	if err := d.notary.Enact(d.inForce); err != nil {
-		t.Fatal(err)
-	}
+	d.enact(`{name: c, topics: [t], state: {x: new, n: 1}, rules: [{name: r, set: {n: n + 1, x: x}}], deadlines: [{name: e, every: 1s}, {name: d, every: 9h}]}`)
 	d.expect([]string{d.field("c", "t", "n"), d.field("c", "t", "x"), d.field("c", "t", "gone")}, "7", `"new"`, "")
 	d.expect(d.after(time.Hour), "$ledger/missed/t flagged c/d (missed)")
 }

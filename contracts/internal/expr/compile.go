@@ -33,6 +33,7 @@ type compiler struct {
 	reads     []bool
 	loopNames []string // of the enclosing loops, innermost last
 	nodes     int      // compiled so far
+	patterns  int      // their size together
 	constants value.Store
 	// dataLoop is the item name of the innermost loop whose length depends on the message, if there is one.
 	dataLoop *string

@@ -42,11 +42,12 @@ func (e *Error) Error() string { return e.Message }
 
 // Program is a compiled expression. It is immutable.
 type Program struct {
-	Source string
-	tree   *ast.AST
-	root   node
-	nodes  int
-	reads  []bool
+	Source   string
+	tree     *ast.AST
+	root     node
+	nodes    int
+	patterns int
+	reads    []bool
 }
 
 // Compile checks that source is a condition over variables. Its errors are of type *Error.
@@ -66,12 +67,18 @@ func CompileAs(source string, variables []Variable, kinds value.Kind) (*Program,
 	case err != nil:
 		return nil, err
 	case root.kinds&kinds != 0:
-		return &Program{source, tree, root, c.nodes, c.reads}, nil
+		return &Program{source, tree, root, c.nodes, c.patterns, c.reads}, nil
 	case kinds == value.Bool:
 		return nil, &Error{1, fmt.Sprintf("it gives %s, not true or false; compare it with something, as in value <= 8", describe(root.kinds))}
 	}
 	return nil, &Error{1, fmt.Sprintf("it gives %s, and must give %s", describe(root.kinds), describe(kinds))}
 }
+
+// MaxParts bounds the Parts of a contract's programs together. Names from let can multiply a short file many times over.
+const MaxParts = 32768
+
+// Parts measures the memory that the program takes, and the time to compile it.
+func (p *Program) Parts() int { return p.nodes + p.patterns }
 
 // IsConstant reports whether the program mentions no variable.
 func (p *Program) IsConstant() bool { return !slices.Contains(p.reads, true) }

@@ -29,6 +29,9 @@ func (c *compiler) matches(e ast.Expr, args []ast.Expr) (node, error) {
 	if err != nil {
 		return node{}, c.errorf(e, "%v", err)
 	}
+	if c.patterns += size; c.patterns > MaxParts {
+		return node{}, c.errorf(e, "with its names from let written out, its patterns have over %d parts; simplify it", MaxParts)
+	}
 	subject, err := c.compileAs(args[0], value.Text, "what matches searches")
 	return node{value.Bool, func(m *Machine) value.Value {
 		text := subject.eval(m)
