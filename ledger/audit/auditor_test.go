@@ -224,7 +224,8 @@ func TestResumingAnywhereGivesTheSameAudit(t *testing.T) {
 				c.Block(time.Duration(random.IntN(40))*time.Minute, drafts...)
 			}
 			if round == 10 {
-				c.HandOver("node0", "a", "b", "c")
+				c.Block(0, c.Act(governance.Terms{Kind: governance.ReplaceNodeKey, Node: "node3", NodeKey: audittest.PublicKey("new")}, "org3"))
+				c.HandOver("node0", "node1", "node2", "new")
 			}
 			if _, err := run(t, a, failing{c.Sign(), uint64(len(c.Records) - random.IntN(12))}); err != nil && !errors.Is(err, audit.ErrNoAnswer) {
 				t.Fatal(err)

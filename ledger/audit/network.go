@@ -24,16 +24,21 @@ type Network struct {
 
 // NewNetwork trusts a genesis file.
 func NewNetwork(genesis *ledger.Genesis) *Network {
-	var founders []proof.Validator
-	for _, node := range genesis.Nodes {
+	return &Network{Genesis: genesis, ChainID: genesis.ChainID(), founders: votersHash(genesis.Nodes)}
+}
+
+// votersHash returns the hash that CometBFT gives the validators among some nodes.
+func votersHash(nodes []ledger.Node) []byte {
+	var validators []proof.Validator
+	for _, node := range nodes {
 		if node.Validator {
-			founders = append(founders, proof.Validator{Key: node.Key, Power: ledger.VotingPower})
+			validators = append(validators, proof.Validator{Key: node.Key, Power: ledger.VotingPower})
 		}
 	}
-	slices.SortFunc(founders, func(a, b proof.Validator) int {
+	slices.SortFunc(validators, func(a, b proof.Validator) int {
 		return bytes.Compare(ed25519.PubKey(a.Key[:]).Address(), ed25519.PubKey(b.Key[:]).Address())
 	})
-	return &Network{Genesis: genesis, ChainID: genesis.ChainID(), founders: ValidatorsHash(founders)}
+	return ValidatorsHash(validators)
 }
 
 // Signed is a checkpoint that has been verified.

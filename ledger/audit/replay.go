@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -69,6 +70,9 @@ func (r *replay) finish(signed *Signed) error {
 	if r.Tally.Records == 0 {
 		return signedFault(0, "the founding record %s is missing", ledger.GenesisTopic)
 	}
+	if err := r.checkValidators(signed, uint64(signed.Height())); err != nil {
+		return err
+	}
 	now := ledger.TimeOf(signed.Time)
 	if now <= r.Time {
 		return nil
@@ -95,6 +99,9 @@ func (r *replay) checkBlock(signed *Signed, whole bool) error {
 	if err := r.checkPlace(&first, signed); err != nil {
 		return signedFault(first.Index, "%v", err)
 	}
+	if err := r.checkValidators(signed, first.Height); err != nil {
+		return err
+	}
 	if err := r.blind(leaves); err != nil {
 		return err
 	}
@@ -104,7 +111,7 @@ func (r *replay) checkBlock(signed *Signed, whole bool) error {
 	for i := range leaves {
 		err := r.enter(&leaves[i], first.Time)
 		if err == nil && leaves[i].Kind == ledger.KindAct { // it may have brought a contract that judges withheld messages
-			err = r.blind(leaves[i:])
+			err = errors.Join(r.blindSuccessors(), r.blind(leaves[i:]))
 		}
 		if errors.Is(err, errActWithheld) {
 			return fmt.Errorf("record %d: %w", leaves[i].Index, err)
@@ -149,6 +156,21 @@ func (r *replay) checkPlace(h *ledger.Header, signed *Signed) error {
 		return backdated(h.Time, r.Time)
 	case h.Time > ledger.TimeOf(signed.Time):
 		return fmt.Errorf("its time %s is after the checkpoint's, %s", stamp(h.Time), stamp(ledger.TimeOf(signed.Time)))
+	}
+	return nil
+}
+
+// checkValidators checks the signed headers after the last record's block and up to a height. Each must name
+// the charter's validators as its next ones, so that validators cannot choose their successors without the members.
+func (r *replay) checkValidators(signed *Signed, upTo uint64) error {
+	for i := range len(signed.Changes) + 1 {
+		h := &signed.Signed.Header
+		if i < len(signed.Changes) {
+			h = &signed.Changes[i].Header
+		}
+		if height := uint64(h.Height); r.Height < height && height <= upTo && !bytes.Equal(h.NextValidatorsHash, votersHash(r.clerk.Charter().NodeList())) {
+			return signedFault(r.Tally.Records, "the validators that the header at height %d names before it are not those that the acts give", height)
+		}
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func (r *replay) blind(block []proof.Leaf) error {
 }
 
 func (r *replay) blindTo(h *ledger.Header) {
-	var timed bool
+	timed := h.Kind == ledger.KindDeadline
 	r.takeOut(func(c *contracts.Contract) bool {
 		concerned := slices.ContainsFunc(h.Checks, func(check ledger.Check) bool { return check.Contract == c.Name }) ||
 			slices.ContainsFunc(c.Topics, func(filter string) bool { return topic.Match(filter, h.Topic) })
@@ -39,6 +39,23 @@ func (r *replay) blindTo(h *ledger.Header) {
 	if timed {
 		r.takeOut(hasDeadlines)
 	}
+}
+
+// blindSuccessors takes out each contract on the topics of a blinded one, which may have left a payload there as previous.
+func (r *replay) blindSuccessors() error {
+	before := len(r.Tally.Blinded)
+	if before == 0 {
+		return nil
+	}
+	for _, v := range r.clerk.Charter().Contracts() {
+		if !v.InForce && slices.Contains(r.Tally.Blinded[:before], v.Name) {
+			r.takeOut(func(c *contracts.Contract) bool { return c.UsesPrevious() && slices.ContainsFunc(v.Topics, c.Touches) })
+		}
+	}
+	if len(r.Tally.Blinded) == before {
+		return nil
+	}
+	return r.clerk.Suspend(r.Tally.Blinded)
 }
 
 func hasDeadlines(c *contracts.Contract) bool { return len(c.Outline().Deadlines) > 0 }

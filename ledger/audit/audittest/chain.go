@@ -41,6 +41,9 @@ type Chain struct {
 
 func keyOf(name string) ed25519.PrivateKey { return ed25519.NewKeyFromSeed(digest(name)) }
 
+// PublicKey returns the key of a member or a node of any name.
+func PublicKey(name string) ledger.PublicKey { return ledger.PublicKeyOf(keyOf(name)) }
+
 func digest(text string) []byte {
 	hash := sha256.Sum256([]byte(text))
 	return hash[:]
