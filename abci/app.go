@@ -39,7 +39,8 @@ type App struct {
 	sessions  *session.Registry
 
 	block     block
-	draft     ledger.Record // reused, to spare an allocation
+	paused    ledger.Receipt // of this node's batch that is partly applied
+	draft     ledger.Record  // reused, to spare an allocation
 	committed atomic.Pointer[view]
 }
 

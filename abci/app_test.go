@@ -120,6 +120,28 @@ func TestABlockIsBoundedByItsContractsWork(t *testing.T) {
 	expect(t, "alone", c.block(second), abci.CodeApplied)
 }
 
+func TestACostlyBatchSpreadsOverBlocks(t *testing.T) {
+	c := newChain(t, "{name: c, topics: [t], rules: [{name: r, require: previous == null, else: reject}]}")
+	c.block(c.batch(0, publish(0, "t", "5"+strings.Repeat(" ", 16_000))))
+	const count = 9000
+	costly := c.batch(0, slices.Repeat([]*ledger.Entry{publish(0, "t", "1")}, count)...)
+	next := c.batch(0, publish(0, "u", "x"))
+	expect(t, "the first part", c.block(costly, next), abci.CodeOverloaded, abci.CodeOutOfTurn)
+	first := len(c.update.Records)
+	if first == 0 || first == count || len(c.update.Receipts) > 0 {
+		t.Fatalf("%d records and %d receipts", first, len(c.update.Receipts))
+	}
+	expect(t, "the rest", c.block(costly, next, costly), abci.CodeApplied, abci.CodeApplied, abci.CodeOutOfTurn)
+	if got := first + len(c.update.Records); got != count+1 {
+		t.Fatalf("%d records in all", got)
+	}
+	for i, outcome := range c.update.Receipts[0].Outcomes {
+		if outcome.Status != ledger.Applied || outcome.Record.Seq != uint64(i+2) {
+			t.Fatalf("entry %d: %+v", i, outcome)
+		}
+	}
+}
+
 func TestRecordsDoNotPinTheJunkAroundThem(t *testing.T) {
 	c := newChain(t)
 	heap := func() uint64 {

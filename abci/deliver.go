@@ -1,6 +1,8 @@
 package abci
 
 import (
+	"slices"
+
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/wire"
@@ -15,14 +17,19 @@ const (
 	CodeMalformed  Code = 1 // not a batch
 	CodeUnsigned   Code = 2 // no node of the network signed it
 	CodeOutOfTurn  Code = 3 // not its node's next batch
-	CodeOverloaded Code = 4 // the block is over its bounds; the batch can be proposed again
+	CodeOverloaded Code = 4 // the block is over its bounds; the batch can be proposed again, and goes on where it stopped
 	CodeBadEntries Code = 5 // signed and in turn, but unreadable; it uses up its number
 )
 
 // maxBlockWork is the steps of contracts after which a block takes no further batch: some tenths of a second.
 const maxBlockWork = 32_000_000
 
-func (a *App) overworked() bool { return a.clerk.Work()-a.block.workBefore > maxBlockWork }
+// pauseWork is the steps after which a block stops even within a batch, and leaves its rest to the next.
+const pauseWork = 4 * maxBlockWork
+
+func (a *App) work() uint64 { return a.clerk.Work() - a.block.workBefore }
+
+func (a *App) overworked() bool { return a.work() > maxBlockWork }
 
 // DeliverTx applies one transaction of the present block; nil stands for one that is not a batch.
 // Only a node's next batch is applied, so resending is always safe.
@@ -47,23 +54,48 @@ func (a *App) DeliverTx(batch *ledger.Batch) Code {
 		return CodeUnsigned
 	}
 	from.turn, from.silences = turn, nil
-	a.saveOrigin(from)
 	if batch.Seq == 0 {
+		from.done = 0
 		a.sessions.EndEpoch(from.name)
 	}
-
 	var outcomes []ledger.Outcome
 	if from.name == a.self {
-		outcomes = make([]ledger.Outcome, batch.Entries)
-		for i := range outcomes {
-			outcomes[i].Status = ledger.Invalid
-		}
-		a.block.receipts = append(a.block.receipts, ledger.Receipt{Batch: batch.ID, Outcomes: outcomes})
+		outcomes = a.outcomesOf(batch)
 	}
-	return a.applyEntries(from, batch, outcomes)
+	code := a.applyEntries(from, batch, outcomes)
+	if code == CodeOverloaded {
+		from.turn.Next = batch.Seq
+	} else {
+		from.done = 0
+	}
+	a.saveOrigin(from)
+	if from.name == a.self {
+		a.noteReceipt(ledger.Receipt{Batch: batch.ID, Outcomes: outcomes}, code != CodeOverloaded)
+	}
+	return code
 }
 
-// applyEntries stops at the first entry that cannot be read. It fills outcomes unless that is nil.
+// outcomesOf returns the outcomes so far of one of this node's batches.
+func (a *App) outcomesOf(batch *ledger.Batch) []ledger.Outcome {
+	outcomes := a.paused.Outcomes
+	if a.paused.Batch != batch.ID {
+		return slices.Repeat([]ledger.Outcome{{Status: ledger.Invalid}}, batch.Entries)
+	}
+	// The broker starts a local subscription at its outcome's index, and has already dispatched the blocks in between.
+	for i := range outcomes {
+		outcomes[i].Index = a.clerk.Size()
+	}
+	return outcomes
+}
+
+// noteReceipt holds a receipt back until its whole batch is applied.
+func (a *App) noteReceipt(receipt ledger.Receipt, whole bool) {
+	if a.paused = receipt; whole {
+		a.paused, a.block.receipts = ledger.Receipt{}, append(a.block.receipts, receipt)
+	}
+}
+
+// applyEntries stops at the first entry that cannot be read, or that the block has no room for. It fills outcomes unless that is nil.
 func (a *App) applyEntries(from *origin, batch *ledger.Batch, outcomes []ledger.Outcome) Code {
 	encoded, err := batch.Decompress()
 	if err != nil {
@@ -80,8 +112,16 @@ func (a *App) applyEntries(from *origin, batch *ledger.Batch, outcomes []ledger.
 		}
 		var outcome ledger.Outcome
 		switch kind := entry.Kind; {
+		case i < from.done:
+			continue
 		case from.turn.Next == 0: // an act in this very batch has removed the node or replaced its key
 			outcome.Status = ledger.Void
+		case a.work() > pauseWork:
+			if batch.Seq == 0 { // an opening cannot be repeated, and no honest one is costly
+				return CodeBadEntries
+			}
+			from.done = i
+			return CodeOverloaded
 		case kind == ledger.EntryPublish:
 			a.draft.SaltSource = ledger.SaltSource{Seed: seed, N: uint32(i)}
 			salts.Fill(&a.draft.Salt, uint32(i))
@@ -96,7 +136,6 @@ func (a *App) applyEntries(from *origin, batch *ledger.Batch, outcomes []ledger.
 			outcome = a.enact(from, entry.Event)
 		case kind == ledger.EntryHello:
 			from.rules = entry.Rules
-			a.saveOrigin(from)
 		}
 		if outcomes != nil {
 			outcomes[i] = outcome

@@ -21,6 +21,7 @@ const (
 type origin struct {
 	name     string
 	turn     ledger.Turn
+	done     int       // the entries of the batch in turn that earlier blocks have applied
 	rules    uint32    // the newest version that it says it has
 	silences []silence // since its last batch
 }
@@ -43,7 +44,7 @@ func (a *App) origin(name string) *origin {
 
 func (a *App) saveOrigin(o *origin) {
 	b := wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, o.turn.Epoch), o.turn.Next), o.rules)
-	a.store.Set(originPrefix+o.name, wire.AppendList(b, o.silences, func(s *silence, b []byte) []byte {
+	a.store.Set(originPrefix+o.name, wire.AppendList(wire.AppendUint(b, o.done), o.silences, func(s *silence, b []byte) []byte {
 		return wire.AppendUint(wire.AppendBytes(b, s.reporter), s.at)
 	}))
 }
@@ -59,6 +60,7 @@ func (a *App) loadOrigins() error {
 	return ledger.ReadState(a.store, originPrefix, func(name string, r *wire.Reader) error {
 		o := a.origin(name)
 		o.turn, o.rules = ledger.Turn{Epoch: r.Uint(), Next: r.Uint()}, uint32(r.Uint())
+		o.done = int(r.UintUpTo(ledger.MaxBatchEntries))
 		o.silences = wire.ReadList(r, math.MaxInt, func(s *silence, r *wire.Reader) { s.reporter, s.at = r.Text(), ledger.ReadTime(r) })
 		return nil
 	})
