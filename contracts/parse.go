@@ -3,6 +3,7 @@ package contracts
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -160,12 +161,21 @@ func (f *file) expression(n *yaml.Node, place string, variables []expr.Variable,
 	return program, nil
 }
 
+var looksLikeChoice = regexp.MustCompile(` \? .* : `)
+
 // formula is an expression that gives a value. YAML drops double quotes, so it puts them back: "shipped" is text.
 func (f *file) formula(n *yaml.Node, place string, variables []expr.Variable, kinds value.Kind) (*expr.Program, error) {
 	if n.Kind != yaml.ScalarNode || n.Style != yaml.DoubleQuotedStyle {
 		return f.expression(n, place, variables, kinds)
 	}
-	if program, err := expr.CompileAs(n.Value, variables, value.Any); err == nil && !program.IsConstant() {
+	for _, v := range variables {
+		if strings.Contains(n.Value, "{"+v.Name+"}") {
+			return nil, f.errorf(n.Line, `%s: {%s} is filled in only in a topic; join the parts, as in '"it is " + string(%[2]s)'`, place, v.Name)
+		}
+	}
+	// A misspelt key or choice would pass for text, and then silently be the same for every message.
+	doubtful := place == keyRule || looksLikeChoice.MatchString(n.Value)
+	if program, err := expr.CompileAs(n.Value, variables, value.Any); doubtful || (err == nil && !program.IsConstant()) {
 		return nil, f.errorf(n.Line, `%s: "%s" could be text or an expression; write '"%[2]s"' for the text, or use single quotes for the expression`, place, n.Value)
 	}
 	text := *n

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -56,6 +57,10 @@ func (c *compiler) overloaded(e ast.Expr, name string, args []ast.Expr) (node, e
 		return node{}, c.errorf(e, "%s never equals %s; check the quotes, or convert one side with double(), string() or timestamp()",
 			describe(operands[0].kinds), describe(operands[1].kinds))
 	}
+	if name == operators.In && operands[0].kinds&literalKinds(args[1]) == 0 {
+		return node{}, c.errorf(e, "%s never equals %s, which is all that the list holds; check the quotes, or convert it with double() or string()",
+			describe(operands[0].kinds), describe(literalKinds(args[1])))
+	}
 	n := node{kinds, dispatch(fitting, operands)}
 	if len(args) != 1 || args[0].Kind() != ast.LiteralKind {
 		return n, nil
@@ -65,6 +70,18 @@ func (c *compiler) overloaded(e ast.Expr, name string, args []ast.Expr) (node, e
 		return node{}, c.errorf(e, `%s cannot read this; it takes text as in double("2.5"), duration("1h30m") and timestamp("2026-03-01T08:15:00Z")`, name)
 	}
 	return constant(result), nil
+}
+
+// literalKinds returns the kinds that the items of e might have. They are known if it is a list of literals.
+func literalKinds(e ast.Expr) (kinds value.Kind) {
+	for _, item := range e.AsList().Elements() {
+		if item.Kind() != ast.LiteralKind {
+			return value.Any
+		}
+		n, _ := new(compiler).literal(item) // it has compiled once already
+		kinds |= n.kinds
+	}
+	return cmp.Or(kinds, value.Any)
 }
 
 func dispatch(overloads []overload, operands []node) func(*Machine) value.Value {

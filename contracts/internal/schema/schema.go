@@ -33,6 +33,24 @@ func Compile(root *yaml.Node) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	// With a vocabulary of ours the library checks less of a schema, so it first sees it as written.
+	compiled, err := compile(root, jsonschema.NewCompiler())
+	if err == nil && len(v.unique) > 0 {
+		for _, key := range v.unique {
+			key.Value = uniqueKeyword
+		}
+		compiler := jsonschema.NewCompiler()
+		compiler.AssertVocabs()
+		compiler.RegisterVocabulary(uniqueVocabulary())
+		compiled, err = compile(root, compiler)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Schema{compiled, breadth}, nil
+}
+
+func compile(root *yaml.Node, compiler *jsonschema.Compiler) (compiled *jsonschema.Schema, _ error) {
 	document, err := toJSON(root)
 	if err != nil {
 		return nil, err
@@ -42,7 +60,6 @@ func Compile(root *yaml.Node) (*Schema, error) {
 		delete(object, "$id")
 	}
 	const location = "urn:sealmq:schema"
-	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // which loads nothing
 	compiler.AssertFormat()
@@ -54,14 +71,13 @@ func Compile(root *yaml.Node) (*Schema, error) {
 			return nil
 		}})
 	}
-	s := &Schema{breadth: breadth}
 	if err = compiler.AddResource(location, document); err == nil {
-		s.compiled, err = compiler.Compile(location)
+		compiled, err = compiler.Compile(location)
 	}
 	if err != nil {
 		return nil, fault(root, "the schema is not valid: %s", lastLine(err))
 	}
-	return s, nil
+	return compiled, nil
 }
 
 // formats are checked here, since the library's checks change with its release and with Go's.

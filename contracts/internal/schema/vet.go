@@ -38,6 +38,7 @@ type vetter struct {
 	root       *yaml.Node
 	following  []*yaml.Node // the references being written out
 	subschemas int
+	unique     []*yaml.Node // the keys that say uniqueItems
 }
 
 func field(n *yaml.Node, key string) *yaml.Node {
@@ -72,7 +73,9 @@ func (v *vetter) vet(n *yaml.Node) (breadth int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		breadth += steps
+		if breadth += steps; keyword == "uniqueItems" {
+			v.unique = append(v.unique, pair[0])
+		}
 		for _, subschema := range subschemas(keyword, operand) {
 			if steps, err = v.vet(subschema); err != nil {
 				return 0, err
@@ -122,7 +125,7 @@ func (v *vetter) vetOperand(n *yaml.Node, keyword string, operand *yaml.Node) (s
 	case "enum", "required", "dependentRequired":
 		return len(operand.Content), nil
 	case "uniqueItems":
-		return 20, nil // the library compares up to 20 items pair by pair
+		return 20, nil // each value is written out once more
 	case "pattern":
 		return vetPattern(operand)
 	case "patternProperties":
