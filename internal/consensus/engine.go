@@ -10,8 +10,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -40,7 +38,7 @@ type App interface {
 
 	// The rest is safe from any goroutine, and reflects the last committed block or genesis.
 
-	// Nodes lists who may connect.
+	// Nodes lists who may connect. Any block may change it.
 	Nodes() []ledger.Node
 	// Origin returns a node's key, and which of its batches is due.
 	Origin(name string) (key ledger.PublicKey, turn ledger.Turn, ok bool)
@@ -54,11 +52,14 @@ type Config struct {
 	Genesis *ledger.Genesis
 	Key     ed25519.PrivateKey // identifies the node to peers and signs its votes
 	Listen  string             // host:port
-	Peers   map[string]string  // node name to host:port; the node's own entry is ignored
+	Peers   map[string]string  // node name to host:port, in place of its Address; the name need not be a node's yet
 	Logger  *zap.Logger
 	// BeforeBlock, if set, is called when this node signs a precommit: the last good moment
 	// to seal a batch for the next block. It must not block.
 	BeforeBlock func()
+	// Hold, if set, names the origins whose batches are to wait. They start no height here, and
+	// this node proposes none of them. It must not block.
+	Hold func(node string) bool
 }
 
 // Engine is one running node of the consensus network.
@@ -84,19 +85,16 @@ type Engine struct {
 }
 
 // Start replays stored blocks into app, listens and dials. It does not wait for a quorum.
+// A node whose key is not listed only fetches blocks, until one of them lists it.
 func Start(cfg Config, app App) (*Engine, error) {
-	self, err := cfg.identify(app.Nodes())
-	if err != nil {
-		return nil, err
-	}
 	if cfg.Logger == nil {
 		cfg.Logger = zap.NewNop()
 	}
-	dial := maps.Clone(cfg.Peers)
-	delete(dial, self)
 	e := &Engine{done: make(chan struct{})}
+	var err error
 	e.mesh, err = mesh.Listen(mesh.Config{
-		Key: cfg.Key, Protocol: protocol + cfg.Genesis.ChainID(), Listen: cfg.Listen, Dial: dial, Nodes: app.Nodes,
+		Key: cfg.Key, Protocol: protocol + cfg.Genesis.ChainID(), Listen: cfg.Listen, Dial: cfg.Peers, Nodes: app.Nodes,
+		Lost: func() bool { return e.roster.lost() },
 	})
 	if err != nil {
 		return nil, err
@@ -105,7 +103,7 @@ func Start(cfg Config, app App) (*Engine, error) {
 		e.mesh.Close()
 		return nil, err
 	}
-	if err := e.assemble(cfg, self, app); err != nil {
+	if err := e.assemble(cfg, app); err != nil {
 		e.mesh.Close()
 		return nil, errors.Join(err, e.storage.close())
 	}
@@ -113,23 +111,7 @@ func Start(cfg Config, app App) (*Engine, error) {
 	return e, nil
 }
 
-// identify returns this node's name, and checks the names of its peers.
-func (cfg Config) identify(nodes []ledger.Node) (string, error) {
-	for name := range cfg.Peers {
-		if !slices.ContainsFunc(nodes, func(n ledger.Node) bool { return n.Name == name }) {
-			return "", fmt.Errorf("peer %q is not a node of this network: use the names in the genesis file", name)
-		}
-	}
-	key := ledger.PublicKeyOf(cfg.Key)
-	for _, node := range nodes {
-		if node.Key == key {
-			return node.Name, nil
-		}
-	}
-	return "", fmt.Errorf("the key %x belongs to no node of this network: check the key and genesis files", key[:])
-}
-
-func (e *Engine) assemble(cfg Config, self string, app App) (err error) {
+func (e *Engine) assemble(cfg Config, app App) (err error) {
 	// CometBFT panics when its stores and the app disagree.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -141,13 +123,13 @@ func (e *Engine) assemble(cfg Config, self string, app App) (err error) {
 	if err != nil {
 		return err
 	}
-	e.roster = newRoster(self, app, e.mesh, e.storage.blocks.Height, cfg.Logger)
-	e.pool = newPool(cfg.Genesis.ChainID(), app)
+	e.roster = newRoster(firstSeating(cfg, app.Nodes(), state), e.mesh, e.storage.blocks.Height, cfg.Logger)
+	e.pool = newPool(cfg.Genesis.ChainID(), app, cfg.Hold)
 	e.pacer = &pacer{app: app, pool: e.pool, roster: e.roster, moved: make(chan struct{}, 1)}
 	e.pacer.committed(e.storage.unproven(state))
 	e.gossip = &gossip{roster: e.roster, pacer: e.pacer}
 	proposer := &proposer{
-		Application: app, pool: e.pool, pacer: e.pacer, gossip: e.gossip, logger: logger.zap, appHash: state.AppHash,
+		App: app, roster: e.roster, pool: e.pool, pacer: e.pacer, gossip: e.gossip, logger: logger.zap, appHash: state.AppHash,
 	}
 	voter := &voter{Signer: e.storage.signer, gossip: e.gossip, beforeBlock: cfg.BeforeBlock}
 	if e.comet, err = newComet(e.storage, state, proposer, voter, logger); err != nil {
@@ -194,7 +176,11 @@ func every(ctx context.Context, interval time.Duration, jobs ...func()) {
 // Send offers this node's own batch to all validators, again if need be, until its turn
 // has passed. It never blocks. At most 8 batches may be waiting.
 func (e *Engine) Send(batch *ledger.Batch) {
-	e.pool.add(batch)
+	seats := e.roster.seating.Load()
+	if batch.Node != seats.self {
+		return
+	}
+	e.pool.add(batch, seats.key)
 	for _, p := range e.roster.peers() {
 		p.offer(batch)
 	}
@@ -203,7 +189,7 @@ func (e *Engine) Send(batch *ledger.Batch) {
 
 // resendStuck covers a validator that had no room for our batches when they came.
 func (e *Engine) resendStuck() {
-	batches := e.pool.stuck(e.roster.self)
+	batches := e.pool.stuck(e.roster.self())
 	for _, p := range e.roster.peers() {
 		if !p.link.Backlogged() {
 			p.offer(batches...)

@@ -11,6 +11,9 @@ import (
 	"time"
 
 	abcitypes "github.com/cometbft/cometbft/abci/types"
+	cmtconsensus "github.com/cometbft/cometbft/consensus"
+	cmtcons "github.com/cometbft/cometbft/proto/tendermint/consensus"
+	cmtproto "github.com/cometbft/cometbft/proto/tendermint/types"
 
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -213,6 +216,55 @@ func TestOneLyingPeerCannotHoldANodeBack(t *testing.T) {
 	}
 }
 
+func TestHeldBatchesWaitAndNothingSpins(t *testing.T) {
+	t.Parallel()
+	n := newNetwork(t, 4, 1)
+	var holding atomic.Bool
+	for _, node := range n.nodes[:4] { // the follower sees no fault in itself
+		node.cfg.Hold = func(name string) bool { return holding.Load() && name == "node4" }
+	}
+	n.start(n.nodes...)
+	n.commit(1)
+	holding.Store(true)
+	first, applied := n.nodes[0], n.sent
+	n.send(n.nodes[4], 100)
+	n.send(first, 100)
+	waitFor(t, "the batch that is not held", func() bool { return len(first.app.order()) > applied })
+
+	// A validator claims without pause that a height has started.
+	before, start := first.app.lastHeight(), time.Now()
+	for time.Since(start) < 2*joinDelay {
+		liar := n.nodes[3]
+		liar.roster.broadcast(encodeComet(cmtconsensus.VoteChannel, &cmtcons.Vote{Vote: &cmtproto.Vote{
+			Type: cmtproto.PrevoteType, Height: liar.pacer.round().height, ValidatorAddress: make([]byte, 20), Signature: make([]byte, 64),
+		}}))
+		time.Sleep(5 * time.Millisecond)
+	}
+	if blocks := first.app.lastHeight() - before; blocks > 2+int64(time.Since(start)/joinDelay) {
+		t.Errorf("forged votes made %d blocks in %v", blocks, time.Since(start))
+	}
+	if len(first.app.order()) != applied+1 {
+		t.Error("a held batch was applied")
+	}
+	holding.Store(false)
+	n.settle()
+}
+
+func TestAPausedNodeForgetsWhatItHeard(t *testing.T) {
+	t.Parallel()
+	n := startNetwork(t, 4)
+	n.commit(1)
+	first := n.nodes[0]
+	waitFor(t, "it to catch up", func() bool { return first.Status().CaughtUp })
+	n.stop(n.nodes[1:]...) // it has heard them too lately to miss them yet
+	first.roster.mu.Lock()
+	first.roster.awake = first.roster.awake.Add(-time.Minute)
+	first.roster.mu.Unlock()
+	if status := first.Status(); status.Quorum || status.CaughtUp {
+		t.Errorf("on waking, the status is %+v", status)
+	}
+}
+
 func TestStartNamesWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	busy, err := net.Listen("tcp", "127.0.0.1:0")
@@ -228,8 +280,6 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		want   string
 	}{
 		"port in use":   {func(c *Config) { c.Listen = busy.Addr().String() }, busy.Addr().String()},
-		"unknown peer":  {func(c *Config) { c.Peers = map[string]string{"nod1": "127.0.0.1:1"} }, `"nod1"`},
-		"foreign key":   {func(c *Config) { c.Key = testKey(9) }, "belongs to no node"},
 		"other genesis": {func(c *Config) { c.Genesis = testGenesis(1, 1) }, "belong to network"},
 	} {
 		cfg := n.nodes[0].cfg

@@ -56,7 +56,7 @@ func (f *fetcher) fetchIfStuck() {
 }
 
 func (f *fetcher) sources(height int64) []*peer {
-	return slices.DeleteFunc(f.roster.peers(), func(p *peer) bool { return f.roster.reaching(p.link.Name, height) != p })
+	return slices.DeleteFunc(f.roster.peersAndGuides(), func(p *peer) bool { return f.roster.reaching(p.link.Name, height) != p })
 }
 
 func (f *fetcher) run(ctx context.Context) {

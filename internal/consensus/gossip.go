@@ -113,7 +113,7 @@ func (g *gossip) receive(p *peer, m mesh.Message) (stored int64, err error) {
 		p.handTo(g.comet.reactor, envelope)
 		p.gate.open()
 		if message.Step > uint32(cstypes.RoundStepNewHeight) {
-			g.pacer.join(message.Height)
+			g.join(p, message.Height)
 		}
 		return 0, nil
 	default:
@@ -121,7 +121,7 @@ func (g *gossip) receive(p *peer, m mesh.Message) (stored int64, err error) {
 		return 0, nil
 	}
 	stored = max(due.height, 1) - 1
-	g.roster.raiseHeight(p.link.Name, stored)
+	g.roster.raiseHeight(p, stored)
 	g.deliver(p, earlyMessage{envelope, due, len(m.Body)})
 	return stored, nil
 }
@@ -131,9 +131,16 @@ func (g *gossip) deliver(p *peer, arrived ...earlyMessage) {
 	p.early.pass(g.pacer.round, arrived, func(m earlyMessage) {
 		p.handTo(g.comet.reactor, m.envelope)
 		if m.envelope.ChannelID == cmtconsensus.VoteChannel {
-			g.pacer.join(m.due.height)
+			g.join(p, m.due.height)
 		}
 	})
+}
+
+// join takes a validator's word that a height has started. A follower's batches speak for themselves.
+func (g *gossip) join(p *peer, height int64) {
+	if g.roster.isValidator(p.link.Name) {
+		g.pacer.join(height)
+	}
 }
 
 func (g *gossip) releaseHeld(ctx context.Context) {

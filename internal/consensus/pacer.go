@@ -15,6 +15,9 @@ const (
 	// A changed app hash is signed in the next header. That block waits this long for a
 	// batch to carry, so that a steady trickle costs one block a message and not two.
 	proofDelay = 200 * time.Millisecond
+	// After a block that changed nothing, a peer's word alone starts no height for this long.
+	// So a lying validator, or one whose batches are held, cannot make the others spin.
+	joinDelay = time.Second
 )
 
 type round struct {
@@ -39,6 +42,7 @@ type pacer struct {
 	start    func()        // starts the height that consensus is pausing before, if it is
 	deadline time.Time     // when to start it even with nothing to do
 	joined   int64         // the last height that a peer was seen to start
+	joinFrom time.Time     // when that becomes a reason to start it
 	unproven bool          // no header carries the app hash yet
 	hurried  int64         // the last height whose header somebody was waiting for
 	next     chan struct{} // closed at the next commit; nil while nobody waits
@@ -53,13 +57,13 @@ func (p *pacer) round() round {
 
 // committed notes a new block, and whether its app hash still needs a header.
 func (p *pacer) committed(unproven bool) {
-	wait := idleInterval
+	wait, distrust := idleInterval, joinDelay
 	if unproven {
-		wait = proofDelay
+		wait, distrust = proofDelay, 0
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.start, p.deadline = nil, time.Now().Add(wait)
+	p.start, p.deadline, p.joinFrom = nil, time.Now().Add(wait), time.Now().Add(distrust)
 	p.unproven = unproven
 	if p.next != nil {
 		close(p.next)
@@ -129,7 +133,7 @@ func (p *pacer) poke() {
 
 func (p *pacer) wanted() bool {
 	now := time.Now()
-	if p.joined == p.at.height || now.After(p.deadline) || (p.unproven && p.hurried >= p.at.height) || p.pool.ready() {
+	if (p.joined == p.at.height && !now.Before(p.joinFrom)) || now.After(p.deadline) || (p.unproven && p.hurried >= p.at.height) || p.pool.ready() {
 		return true
 	}
 	due, ok := p.app.NextDue()
@@ -141,7 +145,7 @@ func (p *pacer) pointless(t timeout, rs *cstypes.RoundState) bool {
 	switch t.Step {
 	case cstypes.RoundStepPropose:
 		// Once every validator has had a turn, wait in full: we may be wrong about who is absent.
-		return int(t.Round) < rs.Validators.Size() && p.roster.absent(rs.Validators.GetProposer().PubKey.Bytes())
+		return int(t.Round) < rs.Validators.Size() && p.roster.absent(ledger.PublicKey(rs.Validators.GetProposer().PubKey.Bytes()))
 	case cstypes.RoundStepPrecommitWait:
 		block, decided := rs.Votes.Precommits(t.Round).TwoThirdsMajority()
 		return decided && block.IsZero()

@@ -53,13 +53,17 @@ func (e *Engine) heartbeat() mesh.Message {
 func (e *Engine) openPeer(link *mesh.Link) mesh.Receiver {
 	p := &peer{engine: e, link: link, comet: &cometPeer{link: link}, blocks: make(chan []byte, 1)}
 	p.gate = &gatedPeer{cometPeer: p.comet, opened: make(chan struct{})}
+	if link.Guide { // it may be anyone, so it is told nothing but which blocks we lack
+		e.roster.join(p)
+		return p
+	}
 	link.Send(e.heartbeat())
 	e.comet.reactor.InitPeer(p.comet)
 	// Joining comes first, so that no vote or batch falls between the backlog and the broadcasts.
 	e.roster.join(p)
 	e.comet.reactor.AddPeer(p.gate)
 	e.comet.evidence.AddPeer(p.comet)
-	p.offer(e.pool.waiting(e.roster.self)...)
+	p.offer(e.pool.waiting(e.roster.self())...)
 	return p
 }
 
@@ -79,6 +83,9 @@ func (p *peer) offer(batches ...*ledger.Batch) {
 // Receive implements mesh.Receiver.
 func (p *peer) Receive(m mesh.Message) error {
 	e := p.engine
+	if p.link.Guide && m.Kind != kindHeartbeat && m.Kind != kindBlocks {
+		return nil
+	}
 	if m.Kind >= cmtconsensus.StateChannel && len(m.Body) > maxCometBytes {
 		return fmt.Errorf("it sent a consensus message of %d bytes", len(m.Body))
 	}
@@ -123,7 +130,7 @@ func (p *peer) receiveHeight(kind byte, height int64) error {
 	case kindHurry:
 		e.pacer.hurry(height)
 	default:
-		e.roster.setHeight(p.link.Name, height)
+		e.roster.setHeight(p, height)
 		e.fetcher.fetchIfFar(height)
 		e.pacer.poke() // it may complete a quorum
 	}

@@ -28,15 +28,17 @@ type origins interface {
 type pool struct {
 	chainID string
 	origins origins
+	hold    func(name string) bool // may be nil
 
 	mu     sync.Mutex
-	queues map[string][]*ledger.Batch // by origin, each in sequence
-	picks  int                        // rotates which origin goes first
-	oldest *ledger.Batch              // as stuck last saw it
+	queues map[string][]*ledger.Batch  // by origin, each in sequence
+	keys   map[string]ledger.PublicKey // that signed each queue
+	picks  int                         // rotates which origin goes first
+	oldest *ledger.Batch               // as stuck last saw it
 }
 
-func newPool(chainID string, origins origins) *pool {
-	return &pool{chainID: chainID, origins: origins, queues: map[string][]*ledger.Batch{}}
+func newPool(chainID string, origins origins, hold func(string) bool) *pool {
+	return &pool{chainID: chainID, origins: origins, hold: hold, queues: map[string][]*ledger.Batch{}, keys: map[string]ledger.PublicKey{}}
 }
 
 func inSequence(a, b *ledger.Batch) int {
@@ -58,15 +60,18 @@ func (p *pool) receive(sender string, tx []byte) error {
 	case !batch.SignedBy(p.chainID, key):
 		return fmt.Errorf("its batch %d/%d has a bad signature", batch.Epoch, batch.Seq)
 	}
-	p.add(batch)
+	p.add(batch, key)
 	return nil
 }
 
-// add queues a batch. It replaces one in the same place, which came from an earlier run of its origin.
-func (p *pool) add(batch *ledger.Batch) {
+// add queues a batch that key has signed. It replaces one in the same place, which came from an earlier run of its origin.
+func (p *pool) add(batch *ledger.Batch, key ledger.PublicKey) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	queue := p.queues[batch.Node]
+	if p.keys[batch.Node] != key {
+		queue, p.keys[batch.Node] = nil, key
+	}
 	if i, taken := slices.BinarySearchFunc(queue, batch, inSequence); taken {
 		queue[i] = batch
 	} else {
@@ -85,11 +90,12 @@ func (p *pool) prune() {
 }
 
 // keep stores the batches of queue that may yet be applied, as far as the bounds allow.
+// An opening signed with a replaced key would stay in its turn for ever, and be refused in every block.
 func (p *pool) keep(name string, queue []*ledger.Batch) {
-	_, turn, known := p.origins.Origin(name)
+	key, turn, known := p.origins.Origin(name)
 	count, bytes := 0, 0
 	p.queues[name] = slices.DeleteFunc(queue, func(b *ledger.Batch) bool {
-		if !known || turn.Passed(&b.BatchHeader) {
+		if !known || key != p.keys[name] || turn.Passed(&b.BatchHeader) {
 			return true
 		}
 		count, bytes = count+1, bytes+len(b.Tx)
@@ -97,11 +103,15 @@ func (p *pool) keep(name string, queue []*ledger.Batch) {
 	})
 	if len(p.queues[name]) == 0 {
 		delete(p.queues, name)
+		delete(p.keys, name)
 	}
 }
 
 // run returns the batches of an origin that could be applied now, one after another.
 func (p *pool) run(name string) (run []*ledger.Batch) {
+	if p.hold != nil && p.hold(name) {
+		return nil
+	}
 	_, turn, _ := p.origins.Origin(name)
 	for _, batch := range p.queues[name] {
 		var due bool

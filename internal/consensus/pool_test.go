@@ -17,7 +17,7 @@ func testBatch(node int, epoch, seq uint64, entries int) *ledger.Batch {
 func testPool() *pool {
 	app := newTestApp(testGenesis(2, 0).Nodes)
 	app.turns = map[string]ledger.Turn{"node0": {Epoch: 1, Next: 1}, "node1": {Epoch: 1, Next: 1}}
-	return newPool("chain", app)
+	return newPool("chain", app, nil)
 }
 
 func TestPick(t *testing.T) {
@@ -61,10 +61,21 @@ func TestPoolRefusesBadBatches(t *testing.T) {
 	}
 }
 
+func TestAReplacedKeyLosesItsBatches(t *testing.T) {
+	p := testPool()
+	if err := p.receive("node0", testBatch(0, 1, 0, 1).Tx); err != nil || !p.ready() {
+		t.Fatalf("the opening was not taken: %v", err)
+	}
+	p.origins.(*testApp).nodes[0].Key = ledger.PublicKeyOf(testKey(9))
+	if p.prune(); p.ready() {
+		t.Error("an opening that can never be applied is still in its turn")
+	}
+}
+
 func TestAFullQueueKeepsTheEarliest(t *testing.T) {
 	p := testPool()
 	for seq := uint64(2 * maxQueuedBatches); seq > 0; seq-- {
-		p.add(testBatch(0, 1, seq, 1))
+		p.add(testBatch(0, 1, seq, 1), ledger.PublicKeyOf(testKey(0)))
 	}
 	if queue := p.waiting("node0"); len(queue) != maxQueuedBatches || queue[0].Seq != 1 {
 		t.Errorf("the queue holds %d batches from number %d", len(queue), queue[0].Seq)

@@ -16,14 +16,16 @@ const stampTolerance = 3 * time.Second
 
 // proposer adds to the app the steps that need a clock or the pool.
 type proposer struct {
-	abcitypes.Application
+	App
+	roster *roster
 	pool   *pool
 	pacer  *pacer
 	gossip *gossip
 	logger *zap.Logger
 
 	appHash  []byte
-	unproven bool // the last block changed appHash
+	unproven bool                        // the last block changed appHash
+	updates  []abcitypes.ValidatorUpdate // by the last block
 }
 
 func (p *proposer) PrepareProposal(_ context.Context, req *abcitypes.RequestPrepareProposal) (*abcitypes.ResponsePrepareProposal, error) {
@@ -52,17 +54,18 @@ func (p *proposer) ProcessProposal(_ context.Context, req *abcitypes.RequestProc
 }
 
 func (p *proposer) FinalizeBlock(ctx context.Context, req *abcitypes.RequestFinalizeBlock) (*abcitypes.ResponseFinalizeBlock, error) {
-	res, err := p.Application.FinalizeBlock(ctx, req)
+	res, err := p.App.FinalizeBlock(ctx, req)
 	if err == nil {
 		p.unproven = !bytes.Equal(res.AppHash, p.appHash)
-		p.appHash = bytes.Clone(res.AppHash)
+		p.appHash, p.updates = bytes.Clone(res.AppHash), res.ValidatorUpdates
 	}
 	return res, err
 }
 
 func (p *proposer) Commit(ctx context.Context, req *abcitypes.RequestCommit) (*abcitypes.ResponseCommit, error) {
-	res, err := p.Application.Commit(ctx, req)
+	res, err := p.App.Commit(ctx, req)
 	if err == nil {
+		p.roster.committed(p.Nodes(), p.updates)
 		p.pool.prune()
 		p.pacer.committed(p.unproven)
 	}

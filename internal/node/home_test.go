@@ -114,7 +114,6 @@ func TestBadHome(t *testing.T) {
 		{"port alone", configFile, "127.0.0.1:1884", "1884", `mqtt.listen is "1884"`},
 		{"port too high", configFile, ":8081", ":80810", "http.listen"},
 		{"URL for an address", configFile, "127.0.0.1:26656", "tcp://127.0.0.1:26656", "p2p.peers.node0"},
-		{"unknown peer", configFile, "node0 =", "node7 =", "p2p.peers.node7 is not a node"},
 		{"genesis is not JSON", genesisFile, "{", "", "not a usable genesis file"},
 		{"unknown field in genesis", genesisFile, `"open"`, `"opne"`, "opne"},
 		{"later format of genesis", genesisFile, `"format": `, `"format": 9`, "this sealmq reads format"},

@@ -102,7 +102,7 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	n.onStop(n.engine.Stop)
-	n.spawn(func(ctx context.Context) { n.outbox.Run(ctx, n.engine.Send) })
+	n.spawn(n.runOutbox)
 	n.spawn(n.watch)
 	n.serveHTTP(httpListener)
 	go n.broker.Serve(n.mqtt)

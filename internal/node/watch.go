@@ -23,17 +23,21 @@ const (
 	settleTime = 15 * time.Second
 )
 
-// Health returns nil while the node is caught up, in touch with a quorum and able to commit, and else the cause.
+var errCatchingUp = errors.New("the node is catching up")
+
+// Health returns nil while the node is a member's, caught up, in touch with a quorum and able to commit, and else the cause.
 func (n *Node) Health() error {
-	status := n.engine.Status()
+	fault := n.standing(n.engine.Status())
+	// The outbox hears of a closed epoch a little after the state machine.
+	_, turn, _ := n.app.Origin(n.home.Self.Name)
 	open, waited := n.outbox.Status()
 	switch {
 	case n.draining.Load() || n.engine.Err() != nil:
 		return errors.New("the node is stopping")
-	case !status.Quorum:
-		return errors.New("no quorum: over two thirds of the validators must be running and reachable")
-	case !status.CaughtUp || !open:
-		return errors.New("the node is catching up")
+	case fault != nil:
+		return fault
+	case !open || turn.Next == 0:
+		return errCatchingUp
 	case waited > stuckAfter:
 		return errors.New("the network is not committing this node's messages")
 	}
@@ -44,7 +48,7 @@ func (n *Node) Health() error {
 func (n *Node) watch(ctx context.Context) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	lastHealthy, lastUnwell, warned := time.Now(), time.Now(), false
+	lastHealthy, lastUnwell, warned := time.Now(), time.Now(), ""
 	reported := map[string]time.Time{}
 	for {
 		select {
@@ -59,18 +63,23 @@ func (n *Node) watch(ctx context.Context) {
 		switch unwell := time.Since(lastHealthy); {
 		case n.draining.Load():
 		case fault == nil:
-			if warned {
+			if warned != "" {
 				n.logger.Info("the node can commit again")
 			}
-			lastHealthy, warned = time.Now(), false
+			lastHealthy, warned = time.Now(), ""
 			if time.Since(lastUnwell) > settleTime {
 				n.reportSilent(reported)
 			}
+		case errors.Is(fault, errRemoved):
+			if n.broker.Shed(time.Now()); warned != fault.Error() {
+				warned = fault.Error()
+				n.logger.Error("the node is no longer part of the network", zap.Error(fault))
+			}
+		case unwell > 3*time.Second && warned != fault.Error():
+			warned = fault.Error()
+			n.logger.Warn("messages are waiting, because the node cannot commit", zap.Error(fault))
 		case unwell > shedAfter:
 			n.broker.Shed(time.Now().Add(-shedAfter))
-		case unwell > 3*time.Second && !warned:
-			warned = true
-			n.logger.Warn("messages are waiting, because the node cannot commit", zap.Error(fault))
 		}
 	}
 }
@@ -79,7 +88,7 @@ func (n *Node) watch(ctx context.Context) {
 func (n *Node) reportSilent(reported map[string]time.Time) {
 	for name, silence := range n.engine.Status().Silent {
 		_, turn, _ := n.app.Origin(name)
-		if n.home.Self.Validator && silence > deadAfter && turn.Next != 0 && time.Since(reported[name]) > reportInterval {
+		if n.app.Charter().Nodes[n.home.Self.Name].Validator && silence > deadAfter && turn.Next != 0 && time.Since(reported[name]) > reportInterval {
 			reported[name] = time.Now()
 			n.outbox.SubmitNow(&ledger.Entry{Kind: ledger.EntrySilence, Node: name, Epoch: turn.Epoch}, ledger.WaiterFunc(func(ledger.Outcome) {}))
 		}

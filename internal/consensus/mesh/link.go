@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sealmq/sealmq/ledger"
 )
 
 const (
@@ -35,7 +37,10 @@ type Message struct {
 // none is lost unless the link ends.
 type Link struct {
 	Name string // the peer's
+	// Guide marks a link that this node dialed and whose key it does not know. Its Name is no node's.
+	Guide bool
 
+	key       ledger.PublicKey
 	conn      *tls.Conn
 	preferred bool // dialed by the lower key
 	opened    time.Time

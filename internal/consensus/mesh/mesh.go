@@ -1,5 +1,8 @@
 // Package mesh keeps one TLS 1.3 connection to each other node of a network. Both ends
 // prove their node key, and nobody else is admitted.
+//
+// A node whose list is out of date may know none of the present keys. While it is lost it
+// keeps a link to whoever answers at an address that it dials, marked as a guide.
 package mesh
 
 import (
@@ -27,15 +30,21 @@ const (
 	crossingWindow = 2 * time.Second
 )
 
-var errReplaced = errors.New("a newer connection replaced this one")
+var (
+	errReplaced = errors.New("a newer connection replaced this one")
+	errStranger = errors.New("its key belongs to no node of this network")
+	errRelisted = errors.New("the network's list of nodes has changed")
+	errRefused  = errors.New("it does not know this node's key")
+)
 
 // Config describes a node's place in the mesh.
 type Config struct {
 	Key      ed25519.PrivateKey
 	Protocol string               // both ends must name the same
 	Listen   string               // host:port
-	Dial     map[string]string    // node name to host:port
-	Nodes    func() []ledger.Node // who may connect
+	Dial     map[string]string    // node name to host:port, in place of the node's Address
+	Nodes    func() []ledger.Node // who may connect; call Refresh after a change
+	Lost     func() bool          // whether guides are wanted
 }
 
 // Receiver takes what one link delivers, on that link's goroutine.
@@ -48,21 +57,26 @@ type Receiver interface {
 
 // Contact is what is known of another node.
 type Contact struct {
-	Heard time.Time // when it last sent anything; zero if never
-	Err   error     // why the last link or attempt ended; nil while a link is open
+	Heard   time.Time // when it last sent anything; zero if never
+	Since   time.Time // when this node began to listen for it
+	Refuses bool      // it has refused this node's key since it was last heard
+	Err     error     // why the last link or attempt ended; nil while a link is open
 }
 
 type contact struct {
-	heard atomic.Pointer[time.Time]
-	link  *Link
-	err   error
+	heard          atomic.Pointer[time.Time]
+	key            ledger.PublicKey // of the last link
+	since, refused time.Time
+	link           *Link
+	err            error
 }
 
 // Mesh is one node's listener, dialers and links.
 type Mesh struct {
-	cfg      Config
-	tls      *tls.Config
-	listener net.Listener
+	cfg                Config
+	dialing, accepting *tls.Config
+	relisted           chan struct{}
+	listener           net.Listener
 
 	mu       sync.Mutex
 	contacts map[string]*contact
@@ -75,9 +89,9 @@ func Listen(cfg Config) (*Mesh, error) {
 			return nil, fmt.Errorf("peer %s needs an address as host:port: %w", name, err)
 		}
 	}
-	m := &Mesh{cfg: cfg, contacts: map[string]*contact{}}
-	var err error
-	if m.tls, err = m.tlsConfig(); err != nil {
+	m := &Mesh{cfg: cfg, contacts: map[string]*contact{}, relisted: make(chan struct{}, 1)}
+	err := m.configureTLS()
+	if err != nil {
 		return nil, err
 	}
 	if m.listener, err = net.Listen("tcp", cfg.Listen); err != nil {
@@ -93,9 +107,7 @@ func (m *Mesh) Close() { m.listener.Close() }
 func (m *Mesh) Run(ctx context.Context, open func(*Link) Receiver) {
 	var group sync.WaitGroup
 	defer group.Wait()
-	for name, address := range m.cfg.Dial {
-		group.Go(func() { m.redial(ctx, name, address, open) })
-	}
+	group.Go(func() { m.dialAll(ctx, open) })
 	context.AfterFunc(ctx, m.Close)
 	handshakes := make(chan struct{}, maxHandshakes)
 	for ctx.Err() == nil {
@@ -106,7 +118,7 @@ func (m *Mesh) Run(ctx context.Context, open func(*Link) Receiver) {
 		}
 		handshakes <- struct{}{}
 		group.Go(func() {
-			link, err := m.handshake(ctx, tls.Server(conn, m.tls), false)
+			link, err := m.handshake(ctx, tls.Server(conn, m.accepting), false)
 			<-handshakes
 			if err == nil {
 				m.serve(ctx, link, open)
@@ -115,19 +127,44 @@ func (m *Mesh) Run(ctx context.Context, open func(*Link) Receiver) {
 	}
 }
 
+// Refresh cuts off every peer that Nodes no longer lists under its key, and dials the new ones.
+func (m *Mesh) Refresh() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, c := range m.contacts {
+		if c.link != nil && !m.stands(c.link) {
+			c.link.Close(errRelisted)
+		}
+		if m.nameOf(c.key) != name && (c.link == nil || !m.stands(c.link)) {
+			delete(m.contacts, name)
+		}
+	}
+	select {
+	case m.relisted <- struct{}{}:
+	default:
+	}
+}
+
+// stands reports whether a link's peer is still what it was taken for.
+func (m *Mesh) stands(link *Link) bool {
+	name := m.nameOf(link.key)
+	return name == link.Name || (link.Guide && name == "")
+}
+
 // Contact reports on the named node.
 func (m *Mesh) Contact(name string) Contact {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := m.contact(name)
-	return Contact{Heard: *c.heard.Load(), Err: c.err}
+	heard := *c.heard.Load()
+	return Contact{Heard: heard, Since: c.since, Refuses: c.refused.After(heard), Err: c.err}
 }
 
 // contact needs m.mu held.
 func (m *Mesh) contact(name string) *contact {
 	c := m.contacts[name]
 	if c == nil {
-		c = &contact{}
+		c = &contact{since: time.Now()}
 		c.heard.Store(&time.Time{})
 		m.contacts[name] = c
 	}
@@ -141,52 +178,13 @@ func pause(ctx context.Context) {
 	}
 }
 
-func (m *Mesh) redial(ctx context.Context, name, address string, open func(*Link) Receiver) {
-	for ; ctx.Err() == nil; pause(ctx) {
-		m.mu.Lock()
-		c := m.contact(name)
-		link := c.link
-		m.mu.Unlock()
-		if link != nil {
-			<-link.done
-			continue
-		}
-		link, err := m.dial(ctx, name, address)
-		if err == nil {
-			m.serve(ctx, link, open)
-			continue
-		}
-		m.mu.Lock()
-		if c.link == nil {
-			c.err = err
-		}
-		m.mu.Unlock()
-	}
-}
-
-func (m *Mesh) dial(ctx context.Context, name, address string) (*Link, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	link, err := m.handshake(ctx, tls.Client(conn, m.tls), true)
-	if err != nil {
-		return nil, fmt.Errorf("handshake with %s: %w; check the address, and that both nodes have the same genesis file", address, err)
-	}
-	if link.Name != name {
-		conn.Close()
-		return nil, fmt.Errorf("%s is the address of %s; correct the list of peers", address, link.Name)
-	}
-	return link, nil
-}
-
 func (m *Mesh) handshake(ctx context.Context, conn *tls.Conn, dialed bool) (*Link, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	var node ledger.Node
+	var key ledger.PublicKey
 	err := conn.HandshakeContext(ctx)
 	if err == nil {
-		node, err = m.identify(conn.ConnectionState())
+		key, err = m.peerKey(conn.ConnectionState())
 	}
 	if err != nil {
 		conn.NetConn().Close()
@@ -194,9 +192,10 @@ func (m *Mesh) handshake(ctx context.Context, conn *tls.Conn, dialed bool) (*Lin
 	}
 	own := ledger.PublicKeyOf(m.cfg.Key)
 	return &Link{
-		Name:      node.Name,
+		Name:      m.nameOf(key),
+		key:       key,
 		conn:      conn,
-		preferred: dialed == (bytes.Compare(own[:], node.Key[:]) < 0),
+		preferred: dialed == (bytes.Compare(own[:], key[:]) < 0),
 		opened:    time.Now(),
 		queued:    make(chan struct{}, 1),
 		done:      make(chan struct{}),
@@ -208,6 +207,9 @@ func (m *Mesh) handshake(ctx context.Context, conn *tls.Conn, dialed bool) (*Lin
 func (m *Mesh) adopt(link *Link) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if link.Name == "" || !m.stands(link) { // Refresh may have run during the handshake
+		return false
+	}
 	c := m.contact(link.Name)
 	if old := c.link; old != nil {
 		if old.preferred && !link.preferred && link.opened.Sub(old.opened) < crossingWindow {
@@ -215,7 +217,7 @@ func (m *Mesh) adopt(link *Link) bool {
 		}
 		old.Close(errReplaced)
 	}
-	c.link, c.err, link.heard = link, nil, &c.heard
+	c.link, c.key, c.err, link.heard = link, link.key, nil, &c.heard
 	return true
 }
 
@@ -234,7 +236,9 @@ func (m *Mesh) serve(ctx context.Context, link *Link, open func(*Link) Receiver)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if c := m.contact(link.Name); c.link == link {
-		c.link, c.err = nil, link.err
+	if c := m.contacts[link.Name]; c != nil && c.link == link {
+		if c.link, c.err = nil, link.err; isRefusal(link.err) {
+			c.refused, c.err = time.Now(), errRefused
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,20 +23,44 @@ type end struct {
 	*Mesh
 	links    chan *Link
 	messages chan Message
+	nodes    atomic.Pointer[[]ledger.Node]
+	lost     atomic.Bool
 }
 
 func (e *end) Receive(m Message) error { e.messages <- m; return nil }
 func (*end) Closed()                   {}
 
-// listen makes node i of a network that knows nodes 0 and 1.
+// listen makes node i of a network that knows nodes 0 to 2.
 func listen(t *testing.T, i int, protocol string) *end {
-	m, err := Listen(Config{Key: key(i), Protocol: protocol, Listen: "127.0.0.1:0", Nodes: func() []ledger.Node {
-		return []ledger.Node{{Name: "node0", Key: ledger.PublicKeyOf(key(0))}, {Name: "node1", Key: ledger.PublicKeyOf(key(1))}}
-	}})
+	e := &end{links: make(chan *Link, 100), messages: make(chan Message, 100)}
+	e.list(node("node0", 0), node("node1", 1), node("node2", 2))
+	var err error
+	e.Mesh, err = Listen(Config{
+		Key: key(i), Protocol: protocol, Listen: "127.0.0.1:0", Lost: e.lost.Load, Nodes: func() []ledger.Node { return *e.nodes.Load() },
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &end{m, make(chan *Link, 100), make(chan Message, 100)}
+	return e
+}
+
+func node(name string, i int) ledger.Node {
+	return ledger.Node{Name: name, Key: ledger.PublicKeyOf(key(i))}
+}
+
+func (e *end) list(nodes ...ledger.Node) {
+	if e.nodes.Store(&nodes); e.Mesh != nil {
+		e.Refresh()
+	}
+}
+
+func waitFor(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
 }
 
 func (e *end) dials(name string, other *end) *end {
@@ -87,22 +112,60 @@ func TestStrangersAreRefused(t *testing.T) {
 	}{
 		"an unknown key":       {7, "p", "node1"},
 		"another network":      {0, "q", "node1"},
-		"the listener's key":   {1, "p", "node1"},
-		"the wrong node there": {0, "p", "node5"},
+		"the listener's key":   {1, "p", "node2"},
+		"the wrong node there": {0, "p", "node2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			host := listen(t, 1, "p")
 			stranger := listen(t, c.key, c.protocol).dials(c.expect, host)
 			run(t, host, stranger)
-			for deadline := time.Now().Add(30 * time.Second); stranger.Contact(c.expect).Err == nil; time.Sleep(time.Millisecond) {
-				if time.Now().After(deadline) {
-					t.Fatal("the connection was not refused")
-				}
-			}
-			if c.expect == "node1" && len(host.links) > 0 {
+			waitFor(t, "the refusal", func() bool { return stranger.Contact(c.expect).Err != nil })
+			if name != "the wrong node there" && len(host.links) > 0 {
 				t.Error("the host admitted it")
 			}
 		})
+	}
+}
+
+func TestLinksFollowTheList(t *testing.T) {
+	for name, after := range map[string][]ledger.Node{
+		"removed":      {node("node1", 1)},
+		"key replaced": {node("node1", 1), node("node0", 7)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			host, added := listen(t, 1, "p"), listen(t, 8, "p")
+			gone := listen(t, 0, "p").dials("node1", host)
+			run(t, host, gone, added)
+			link := next(t, host.links)
+			newcomer := node("node8", 8)
+			newcomer.Address = added.listener.Addr().String()
+			host.list(append(after, newcomer)...)
+			select {
+			case <-link.Done():
+			default:
+				t.Error("the link outlived the change")
+			}
+			waitFor(t, "the node to learn that it is refused", func() bool { return gone.Contact("node1").Refuses })
+			if link := next(t, host.links); link.Name != "node8" {
+				t.Errorf("the next link is to %s", link.Name)
+			}
+		})
+	}
+}
+
+func TestOnlyALostNodeTakesAGuide(t *testing.T) {
+	rekeyed := listen(t, 7, "p")
+	stale := listen(t, 0, "p").dials("node1", rekeyed)
+	run(t, rekeyed, stale)
+	waitFor(t, "the unknown key to be refused", func() bool { return errors.Is(stale.Contact("node1").Err, errStranger) })
+	stale.lost.Store(true)
+	guide := next(t, stale.links)
+	if !guide.Guide || guide.Name == "node1" {
+		t.Fatalf("an unknown key was taken for %s", guide.Name)
+	}
+	stale.list(node("node0", 0), node("node1", 7))
+	if link := next(t, stale.links); link.Guide || link.Name != "node1" {
+		t.Errorf("once its key is known, the link is to %s", link.Name)
 	}
 }
 
