@@ -209,7 +209,7 @@ func TestMistakesWithStateNameTheirLineAndRemedy(t *testing.T) {
 		{"test and step at once", "when: open", "require: open", 11, "split it"},
 		{"a step that never runs", "when: open", "when: 1 > 2", 12, "reads no variable"},
 		{"square work", "when: open", "when: value.all(a, value.all(b, a == b))", 12, "square of the payload"},
-		{"misspelt schema key", schema, "{type: object, requried: [a]}", 17, `did you mean "required"?`},
+		{"misspelt schema key", schema, "{type: object, requried: [a]}", 17, `did you mean "required"?`}, //nolint:misspell // on purpose
 		{"misspelt schema type", schema, "{type: strng}", 17, "not valid"},
 		{"remote reference", schema, `{$ref: "https://example.com/s.json"}`, 17, "nothing is fetched"},
 		{"file reference", schema, `{$ref: "file:///etc/passwd"}`, 17, "nothing is fetched"},
