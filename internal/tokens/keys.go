@@ -60,7 +60,7 @@ func parseKeys(text []byte) (keys []jose.JSONWebKey, err error) {
 		}
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("no key is for signing with RS256 (%d to %d bits), ES256 or EdDSA; set the provider to one of those", minRSABits, maxRSABits)
+		return nil, fmt.Errorf(`no key is, by its "kty", "alg" and "use", for signing with RS256 (%d to %d bits), ES256 or EdDSA; set the provider to one of those`, minRSABits, maxRSABits)
 	}
 	return keys, nil
 }
