@@ -20,6 +20,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sealmq/sealmq/broker/codec"
+	"github.com/sealmq/sealmq/internal/access"
+	"github.com/sealmq/sealmq/internal/quota"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -42,14 +44,20 @@ type Log interface {
 
 // Config is what a broker needs.
 type Config struct {
-	Node, Member   string
+	Node           string
 	MaxPacketBytes int
 	MaxConnections int
 	// MaxKeepAlive, unless 0, is imposed on MQTT 5 clients that ask for a longer keep-alive or none.
 	MaxKeepAlive uint16
-	Chain        Chain
-	Log          Log
-	Logger       *zap.Logger
+	// RequireCertificate refuses a client that comes over TLS without one.
+	RequireCertificate bool
+	Guard              *access.Guard
+	Quotas             *quota.Meter
+	// CanCommit reports whether it is worth waiting for the chain.
+	CanCommit func() bool
+	Chain     Chain
+	Log       Log
+	Logger    *zap.Logger
 }
 
 // Broker serves MQTT clients.
@@ -71,7 +79,9 @@ type Broker struct {
 
 	mu       sync.Mutex
 	conns    map[uint64]*conn // until the chain has settled their close
-	clients  map[string]*conn
+	seated   map[uint64]*conn // those of them that have logged in
+	clients  map[claim]*conn
+	holders  map[session.Key]*conn // those of them whose claim the chain has granted
 	lastConn uint64
 	draining chan struct{} // set by Shutdown, and closed when no connection is left
 }
@@ -83,7 +93,7 @@ const updateQueue = 16
 func New(cfg Config) *Broker {
 	b := &Broker{
 		cfg: cfg, updates: make(chan *session.Update, updateQueue), stopped: make(chan struct{}),
-		conns: map[uint64]*conn{}, clients: map[string]*conn{},
+		conns: map[uint64]*conn{}, seated: map[uint64]*conn{}, clients: map[claim]*conn{}, holders: map[session.Key]*conn{},
 	}
 	// While a restarted node catches up, blocks still speak of its last run's connections.
 	// Numbers from a fresh range keep their evictions and subscriptions from reaching this run's.
@@ -96,7 +106,7 @@ func New(cfg Config) *Broker {
 	return b
 }
 
-// Serve accepts clients until the listener is closed.
+// Serve accepts clients until the listener is closed. It must come from access.Listen, which bounds those that have not logged in.
 func (b *Broker) Serve(listener net.Listener) {
 	for {
 		socket, err := listener.Accept()
@@ -107,32 +117,29 @@ func (b *Broker) Serve(listener net.Listener) {
 			b.cfg.Logger.Warn("cannot accept an MQTT connection", zap.Error(err))
 			time.Sleep(100 * time.Millisecond)
 		default:
-			go b.serve(socket)
+			go b.serveTCP(socket)
 		}
 	}
 }
 
-// admit gives a socket its place, or returns nil if there is none.
+// admit numbers a socket, or returns nil if the broker is shutting down.
 func (b *Broker) admit(socket net.Conn) *conn {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// The margin lets a client over the limit get as far as a CONNACK that says so.
-	if b.draining != nil || len(b.conns) >= b.cfg.MaxConnections+refusalMargin {
+	if b.draining != nil {
 		return nil
 	}
 	b.lastConn++
 	c := newConn(b, socket, b.lastConn)
-	c.overLimit = len(b.conns) >= b.cfg.MaxConnections
 	b.conns[c.number] = c
 	return c
 }
-
-const refusalMargin = 128
 
 func (b *Broker) forget(c *conn) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.conns, c.number)
+	delete(b.seated, c.number)
 	if b.draining != nil && len(b.conns) == 0 {
 		close(b.draining)
 	}
@@ -144,9 +151,11 @@ func (b *Broker) conn(number uint64) *conn {
 	return b.conns[number]
 }
 
-func (b *Broker) eachConn(visit func(*conn)) {
+func (b *Broker) eachConn(visit func(*conn)) { b.each(b.conns, visit) }
+
+func (b *Broker) each(set map[uint64]*conn, visit func(*conn)) {
 	b.mu.Lock()
-	conns := slices.Collect(maps.Values(b.conns))
+	conns := slices.Collect(maps.Values(set))
 	b.mu.Unlock()
 	for _, c := range conns {
 		visit(c)

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -11,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sealmq/sealmq/broker/codec"
+	"github.com/sealmq/sealmq/internal/access"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -31,11 +34,10 @@ const (
 
 // conn is one client connection.
 type conn struct {
-	broker    *Broker
-	socket    net.Conn
-	number    uint64
-	accepted  time.Time
-	overLimit bool
+	broker   *Broker
+	socket   net.Conn
+	number   uint64
+	accepted time.Time
 
 	ctx    context.Context // ends when the connection closes; its cause says why
 	cancel context.CancelCauseFunc
@@ -47,6 +49,8 @@ type conn struct {
 
 	// Fixed by the handshake.
 	client  string
+	caller  *access.Caller
+	claim   claim
 	encoder codec.Encoder
 	open    session.Open
 	claimed bool // the chain has been asked to open the session
@@ -57,6 +61,8 @@ type conn struct {
 	localSubs session.Subscriptions
 	isTouched bool
 	detached  bool
+	// unanswered is set once a publish has gone without its acknowledgement. Those after it must too [MQTT-4.6.0-2].
+	unanswered bool
 
 	mu        sync.Mutex
 	inbox     inbox
@@ -104,13 +110,13 @@ func newConn(b *Broker, socket net.Conn, number uint64) *conn {
 }
 
 // serve runs one connection to its end.
-func (b *Broker) serve(socket net.Conn) {
+func (b *Broker) serve(socket net.Conn, via transport) {
 	defer socket.Close()
 	c := b.admit(socket)
 	if c == nil {
 		return
 	}
-	r := newReader(c)
+	r := newReader(c, via)
 	w, err := r.handshake()
 	farewell := session.Event{Close: session.Close{DropWill: true, ExpirySeconds: c.open.ExpirySeconds}}
 	if err == nil {
@@ -122,15 +128,24 @@ func (b *Broker) serve(socket net.Conn) {
 		writing.Wait()
 		farewell.Close = r.farewell
 		farewell.Close.Sent, farewell.Progress = w.lastReport()
+		if w.forfeit {
+			farewell.Close.ExpirySeconds = 0
+		}
+		if will := cmp.Or(c.open.Will, r.localWill); will != nil && !c.caller.MayWrite(will.Topic) {
+			farewell.Close.DropWill = true
+		}
 		b.stats.clients.Add(-1)
 	}
 	c.close(err)
+	if r.expiry != nil {
+		r.expiry.Stop()
+	}
 	if refusal, ok := errors.AsType[*codec.Refusal](context.Cause(c.ctx)); ok && refusal != errShuttingDown && refusal != errTakenOver {
-		b.cfg.Logger.Info("closed an MQTT connection", zap.String("client", c.client),
+		b.cfg.Logger.Info("closed an MQTT connection", zap.String("client", fmt.Sprintf("%.200s", c.client)),
 			zap.Stringer("address", socket.RemoteAddr()), zap.String("cause", refusal.Text))
 	}
 	if !farewell.Close.DropWill && r.localWill != nil {
-		b.local.publishWill(c.client, r.localWill, farewell.Close.ExpirySeconds)
+		b.local.publishWill(c.claim, r.localWill, farewell.Close.ExpirySeconds)
 	}
 	c.leave(&farewell)
 }
@@ -151,15 +166,18 @@ func (c *conn) leave(farewell *session.Event) {
 		b.forget(c)
 	}
 	b.mu.Lock()
-	if b.clients[c.client] == c {
-		delete(b.clients, c.client)
+	if b.clients[c.claim] == c {
+		delete(b.clients, c.claim)
+	}
+	if b.holders[c.claim.Key] == c {
+		delete(b.holders, c.claim.Key)
 	}
 	b.mu.Unlock()
 	close(c.gone)
 }
 
 func (c *conn) entry(event *session.Event) *ledger.Entry {
-	event.Member, event.Client, event.Conn = c.broker.cfg.Member, c.client, c.number
+	event.Member, event.Client, event.Conn = c.caller.Member, c.client, c.number
 	return event.Entry()
 }
 
@@ -238,6 +256,8 @@ func (c *conn) settle(status ledger.Status) bool {
 		c.close(errTakenOver)
 	case ledger.Void:
 		c.close(errCutOff)
+	case ledger.Denied:
+		c.close(errDenied)
 	case ledger.Invalid:
 		c.close(errNotAdmitted)
 	default:

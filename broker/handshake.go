@@ -21,6 +21,8 @@ const (
 	connectTimeout  = 10 * time.Second // from accept to a whole CONNECT
 	maxConnectBytes = 256 << 10
 	openTimeout     = 8 * time.Second // for the chain to open a session
+	// verdictTimeout bounds a wait for the chain that the connection can do without.
+	verdictTimeout = 3 * time.Second
 	// handoverTimeout is how long another node gets to close a session's old connection in good order.
 	handoverTimeout = time.Second
 	maxPacketBytes  = 5 + 268_435_455 // the most that MQTT can express
@@ -60,9 +62,6 @@ func (r *reader) accept() (w *writer, connack []byte, err error) {
 	r.packets.MaxBytes = cfg.MaxPacketBytes
 	r.encoder.Terse = pk.Has(packets.PropRequestProblemInfo) && pk.Properties.RequestProblemInfo == 0
 	r.annotates, r.bridge = asksForAnnotations(pk), pk.Bridge
-	if r.overLimit {
-		return nil, nil, codec.Refuse(packets.ErrServerBusy, fmt.Sprintf("this node has its limit of %d connections; try another node", cfg.MaxConnections))
-	}
 
 	granted := packets.Properties{ReceiveMaximum: receiveMaximum, TopicAliasMaximum: codec.MaxTopicAlias, MaximumPacketSize: uint32(cfg.MaxPacketBytes)}
 	if r.client = strings.Clone(pk.Connect.ClientIdentifier); r.client == "" {
@@ -71,6 +70,9 @@ func (r *reader) accept() (w *writer, connack []byte, err error) {
 		}
 		r.client = "auto-" + rand.Text()
 		granted.AssignedClientID = r.client
+	}
+	if err := r.login(pk); err != nil {
+		return nil, nil, err
 	}
 	keepAlive := pk.Connect.Keepalive
 	if limit := cfg.MaxKeepAlive; pk.ProtocolVersion == codec.MQTT5 && limit > 0 && (keepAlive == 0 || keepAlive > limit) {
@@ -88,7 +90,7 @@ func (r *reader) accept() (w *writer, connack []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	r.broker.local.settleWill(r.client, resumed)
+	r.broker.local.settleWill(r.claim, resumed)
 	w = newWriter(r.conn, int(cmp.Or(pk.Properties.ReceiveMaximum, math.MaxUint16)))
 	return w, r.encoder.Connack(nil, resumed, granted), nil
 }
@@ -96,7 +98,7 @@ func (r *reader) accept() (w *writer, connack []byte, err error) {
 func (r *reader) describeSession(pk *codec.Packet) error {
 	r.open = session.Open{
 		Clean: pk.Connect.Clean, MQTT5: pk.ProtocolVersion == codec.MQTT5, ExpirySeconds: pk.Properties.SessionExpiryInterval,
-		Seen: r.broker.height.Load(), At: ledger.TimeOf(time.Now()),
+		Seen: r.broker.height.Load(), At: ledger.TimeOf(time.Now()), User: r.claim.owner,
 	}
 	if !r.open.MQTT5 && !r.open.Clean {
 		r.open.ExpirySeconds = session.KeepForever
@@ -107,7 +109,7 @@ func (r *reader) describeSession(pk *codec.Packet) error {
 	}
 	will := &session.Will{Topic: pk.Connect.WillTopic, Body: pk.WillMessage(), DelaySeconds: pk.Connect.WillProperties.WillDelayInterval}
 	will.Body.Device, will.Body.Received = r.client, r.open.At
-	if refusal := checkPublish(will.Topic, &will.Body); refusal != nil {
+	if refusal := r.checkPublish(will.Topic, &will.Body); refusal != nil {
 		return &codec.Refusal{Code: refusal.Code, Text: "bad will: " + refusal.Text}
 	}
 	if session.IsNodeTopic(will.Topic) {
@@ -124,8 +126,12 @@ func (c *conn) openSession() (resumed bool, err error) {
 	defer cancel()
 	b := c.broker
 	b.mu.Lock()
-	old := b.clients[c.client]
-	b.clients[c.client] = c
+	if holder := b.holders[c.claim.Key]; holder != nil && holder.claim != c.claim {
+		b.mu.Unlock()
+		return false, errOthersSession
+	}
+	old := b.clients[c.claim]
+	b.clients[c.claim] = c
 	b.mu.Unlock()
 	if old != nil {
 		old.evict(errTakenOver)
@@ -133,14 +139,7 @@ func (c *conn) openSession() (resumed bool, err error) {
 	}
 
 	if !c.open.Stored() && c.open.Will == nil {
-		// There is nothing to resume and nothing to promise, so only the claim to the id is ordered.
-		c.claimed = true
-		b.cfg.Chain.SubmitNow(c.openEntry(true), ledger.WaiterFunc(func(o ledger.Outcome) {
-			if c.settle(o.Status) && o.Status == ledger.OverLimit {
-				c.close(errTooManySessions)
-			}
-		}))
-		return false, nil
+		return false, c.claimID()
 	}
 	c.usesLedger.Store(true)
 	for busySince := (time.Time{}); ; time.Sleep(time.Since(busySince) / 2) {
@@ -152,6 +151,8 @@ func (c *conn) openSession() (resumed bool, err error) {
 			return status == ledger.Resumed, nil
 		case status == ledger.OverLimit:
 			return false, errTooManySessions
+		case status == ledger.Denied:
+			return false, errDenied
 		case status != ledger.Busy:
 			return false, errCutOff
 		case busySince.IsZero(): // only now has the other node been asked
@@ -160,10 +161,42 @@ func (c *conn) openSession() (resumed bool, err error) {
 	}
 }
 
+// claimID opens a session with nothing to resume and nothing to promise, so only its claim to the id is ordered.
+// The verdict is waited for only if another user could hold the id, and the chain can answer.
+func (c *conn) claimID() error {
+	cfg, settled := &c.broker.cfg, make(chan struct{})
+	c.claimed = true
+	cfg.Chain.SubmitNow(c.openEntry(true), ledger.WaiterFunc(func(o ledger.Outcome) {
+		if c.settleOpen(o.Status) && o.Status == ledger.OverLimit {
+			c.close(errTooManySessions)
+		}
+		close(settled)
+	}))
+	if c.caller.Unchecked || !cfg.CanCommit() {
+		return nil
+	}
+	select {
+	case <-settled:
+	case <-c.ctx.Done():
+	case <-time.After(verdictTimeout):
+	}
+	return context.Cause(c.ctx)
+}
+
+// settleOpen is settle for the opening of a session.
+func (c *conn) settleOpen(status ledger.Status) bool {
+	if b := c.broker; (status == ledger.Applied || status == ledger.Resumed) && !c.detached {
+		b.mu.Lock()
+		b.holders[c.claim.Key] = c
+		b.mu.Unlock()
+	}
+	return c.settle(status)
+}
+
 func (c *conn) awaitOpen(ctx context.Context, force bool) (ledger.Status, error) {
 	outcome := make(chan ledger.Status, 1)
 	err := c.broker.cfg.Chain.Submit(ctx, c.openEntry(force), ledger.WaiterFunc(func(o ledger.Outcome) {
-		c.settle(o.Status)
+		c.settleOpen(o.Status)
 		outcome <- o.Status
 	}), 0)
 	if err != nil {

@@ -42,7 +42,7 @@ type localBus struct {
 	retainedBytes int
 	nextExpiry    ledger.Time // no retained message expires before it; 0 if none does
 	lastIndex     uint64
-	wills         map[string]*localWill // delayed, by client id
+	wills         map[claim]*localWill // delayed
 }
 
 type localWill struct {
@@ -256,7 +256,7 @@ func (l *localBus) removeConn(c *conn) {
 }
 
 // publishWill publishes a will on $local after its delay, or when its session ends if that is sooner.
-func (l *localBus) publishWill(client string, will *session.Will, expirySeconds uint32) {
+func (l *localBus) publishWill(client claim, will *session.Will, expirySeconds uint32) {
 	w := &localWill{fire: func() {
 		will.Body.Received = ledger.TimeOf(time.Now())
 		l.fanOut(localRecord(will.Topic, will.Body))
@@ -270,7 +270,7 @@ func (l *localBus) publishWill(client string, will *session.Will, expirySeconds 
 	}
 	defer l.mu.Unlock()
 	if l.wills == nil {
-		l.wills = map[string]*localWill{}
+		l.wills = map[claim]*localWill{}
 	}
 	l.wills[client], w.timer = w, time.AfterFunc(delay, func() { l.settleWill(client, false) })
 }
@@ -279,7 +279,7 @@ func (l *localBus) publishWill(client string, will *session.Will, expirySeconds 
 const maxLocalWills = 10_000
 
 // settleWill ends the wait of a client's delayed will: it fires, unless the session was resumed.
-func (l *localBus) settleWill(client string, resumed bool) {
+func (l *localBus) settleWill(client claim, resumed bool) {
 	l.mu.Lock()
 	w := l.wills[client]
 	delete(l.wills, client)

@@ -8,6 +8,7 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/sealmq/sealmq/broker/codec"
+	"github.com/sealmq/sealmq/internal/quota"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/topic"
@@ -35,13 +36,16 @@ func (t publishToken) id() uint16 { return uint16(t) }
 // bridgeStates is where a Mosquitto bridge says that it is up, and by its will that it is down.
 const bridgeStates = "$SYS/broker/connection/+/state"
 
-// checkPublish says why a client may not publish a message.
-func checkPublish(name string, body *ledger.Body) *codec.Refusal {
+// checkPublish says why the client may not publish a message.
+func (c *conn) checkPublish(name string, body *ledger.Body) *codec.Refusal {
 	if err := topic.CheckName(name); err != nil {
 		return codec.Refuse(packets.ErrTopicNameInvalid, "bad topic: "+err.Error())
 	}
 	if topic.IsReserved(name) && topic.Root(name) != localRoot && !topic.Match(bridgeStates, name) {
 		return codec.Refuse(packets.ErrNotAuthorized, topic.Root(name)+" belongs to the broker; publish to another topic")
+	}
+	if !c.caller.MayWrite(name) {
+		return errMayNotPublish
 	}
 	if err := ledger.CheckBody(body); err != nil {
 		return codec.Refuse(bodyFault(body.Properties), err.Error())
@@ -68,11 +72,11 @@ func (r *reader) publish(pk *codec.Packet) error {
 		return err
 	}
 	e := &r.published
-	*e = ledger.Entry{Kind: ledger.EntryPublish, Member: r.broker.cfg.Member, Topic: name, Body: pk.Message()}
+	*e = ledger.Entry{Kind: ledger.EntryPublish, Member: r.caller.Member, Topic: name, Body: pk.Message()}
 	defer func() { *e = ledger.Entry{} }() // it must not pin a large read buffer
 	e.Body.Device, e.Body.Received = r.client, r.readAt
 	token := publishToken(e.Body.QoS)<<16 | publishToken(pk.PacketID)
-	if refusal := checkPublish(name, &e.Body); refusal != nil {
+	if refusal := r.checkPublish(name, &e.Body); refusal != nil {
 		return r.answerAtOnce(token, refusal)
 	}
 
@@ -93,6 +97,9 @@ func (r *reader) publish(pk *codec.Packet) error {
 	r.flush()
 	if local {
 		return r.answerAtOnce(token, r.broker.local.publish(r.ctx, name, e.Body))
+	}
+	if err := r.quota.Wait(r.ctx, quota.Size(name, &e.Body)); err != nil {
+		return err
 	}
 	if !r.usesLedger.Load() {
 		r.usesLedger.Store(true)
@@ -138,6 +145,7 @@ func (r *reader) hold(id uint16, replicated bool) (again bool, err error) {
 // can carry a refusal, it ends the connection, since success or silence would be untrue.
 func (r *reader) answerAtOnce(token publishToken, refusal *codec.Refusal) error {
 	if refusal != nil && (token.qos() == 0 || !r.open.MQTT5) {
+		r.awaitSettled()
 		return refusal
 	}
 	if token.qos() > 0 {
@@ -152,10 +160,19 @@ func (r *reader) answerAtOnce(token publishToken, refusal *codec.Refusal) error 
 
 // Settled answers a publish, now that its block is committed. It runs on the follower.
 func (c *conn) Settled(token uint32, outcome ledger.Outcome) {
-	if !c.settle(outcome.Status) {
+	var refusal *codec.Refusal
+	if outcome.Status == ledger.Denied { // an act took the right away while the publish was on its way
+		c.broker.touch(c)
+		if refusal = errMayNotPublish; publishToken(token).qos() == 0 || !c.open.MQTT5 {
+			c.close(refusal)
+			c.unanswered = true
+		}
+	} else if !c.settle(outcome.Status) {
 		return
 	}
-	var refusal *codec.Refusal
+	if c.unanswered {
+		return
+	}
 	if r := outcome.Record; r != nil && r.Verdict == ledger.Rejected && c.open.MQTT5 {
 		refusal = codec.Refuse(packets.ErrImplementationSpecificError, "rejected by contract: "+ledger.Breaches(r.Checks))
 	}

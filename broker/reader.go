@@ -10,6 +10,7 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/sealmq/sealmq/broker/codec"
+	"github.com/sealmq/sealmq/internal/quota"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -24,6 +25,10 @@ type reader struct {
 	mustWake     bool          // the inbox has news that the writer has not been told of
 	received     received      // not yet added to the broker's figures
 
+	via    transport
+	quota  *quota.Client
+	expiry *time.Timer // ends the connection with its certificate or token
+
 	annotates bool
 	bridge    bool
 	aliases   map[uint16]string
@@ -32,9 +37,9 @@ type reader struct {
 	published ledger.Entry // reused, to spare an allocation
 }
 
-func newReader(c *conn) *reader {
+func newReader(c *conn, via transport) *reader {
 	c.broker.stats.sockets.Add(1)
-	r := &reader{conn: c}
+	r := &reader{conn: c, via: via}
 	r.packets = codec.NewReader(r, min(maxConnectBytes, c.broker.cfg.MaxPacketBytes))
 	return r
 }
@@ -155,6 +160,26 @@ func (r *reader) awaitRoom() error {
 			if unread {
 				return errSilent
 			}
+		}
+	}
+}
+
+// awaitSettled gives the connection's earlier publishes a while to be acknowledged, so that the client need not send them again.
+func (r *reader) awaitSettled() {
+	r.flush()
+	ctx, cancel := context.WithTimeout(r.ctx, verdictTimeout)
+	defer cancel()
+	for {
+		r.mu.Lock()
+		pending := r.pending
+		r.mu.Unlock()
+		if pending == 0 {
+			return
+		}
+		select {
+		case <-r.room:
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -107,6 +107,8 @@ func (r *reader) request(asked packets.Subscription, annotate bool) (*session.Re
 		return nil, r.badFilter(asked.Filter, err)
 	case filter.Group != "" && asked.NoLocal: // [MQTT-3.8.3-4]
 		return nil, codec.Refuse(packets.ErrProtocolViolation, "a shared subscription cannot have No Local")
+	case filter.Group != "" && !r.caller.MayReadAll(filter.Topics): // else it could swallow the group's messages
+		return nil, errMayNotShare
 	case session.IsNodeTopic(filter.Topics) && r.open.Stored():
 		request.QoS = min(request.QoS, 1) // no other node could finish a QoS 2 exchange
 	}

@@ -10,13 +10,15 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/sealmq/sealmq/internal/access"
 )
 
 // ServeHTTP serves one MQTT connection over WebSocket (MQTT 5, section 6).
 func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{
 		Subprotocols: []string{"mqtt", "mqttv3.1"},
-		// A page from any origin may connect. It gains nothing by the browser: no cookie or header counts as a credential.
+		// A page from any origin may connect, but with the credentials in its CONNECT alone.
 		OriginPatterns: []string{"*"},
 	})
 	if err != nil {
@@ -30,7 +32,11 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// However the copy ends, the reader then sees the end of its input.
 		_, _ = io.CopyBuffer(feed, frames, make([]byte, feedBytes))
 	})
-	b.serve(&webSocket{Conn: frames, socket: socket, received: received})
+	via := transport{accepted: access.ConnOf(r), secure: r.TLS != nil}
+	if !access.IsCrossOrigin(r) {
+		via.chain = access.ChainOf(r)
+	}
+	b.serve(&webSocket{Conn: frames, socket: socket, received: received}, via)
 	feeding.Wait()
 }
 

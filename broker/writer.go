@@ -36,6 +36,7 @@ type writer struct {
 	localSent  int  // bytes of local deliveries that the inbox still counts
 	muted      bool // the connection is ending: send no more deliveries
 	broken     bool // a write has failed
+	forfeit    bool // the session is to end with the connection
 	renderer   renderer
 	delivered  uint64 // not yet added to the broker's figures
 
@@ -58,7 +59,7 @@ func newWriter(c *conn, receiveMaximum int) *writer {
 	log := &logView{retained: &b.retained}
 	return &writer{
 		conn: c, tracked: len(snapshot.Progress.Releasing) > 0, reported: snapshot.Progress, renderer: renderer{encoder: c.encoder},
-		log: log, stream: session.NewStream(log, c.client, snapshot),
+		log: log, stream: session.NewStream(log, c.claim.Key, snapshot),
 		window: session.NewWindow(c.open.Stored(), receiveMaximum, snapshot),
 	}
 }
@@ -202,7 +203,14 @@ func (w *writer) deliver() (more bool) {
 
 // offer sends or drops a delivery, or returns false if it must wait.
 func (w *writer) offer(d *session.Delivery) bool {
-	publish, deliverable := w.renderer.render(d)
+	deliverable, carryOn := w.mayRead(d)
+	if !carryOn {
+		return false
+	}
+	var publish *codec.Publish
+	if deliverable {
+		publish, deliverable = w.renderer.render(d)
+	}
 	action, id := w.window.Offer(d, deliverable)
 	if action == session.Wait {
 		return false

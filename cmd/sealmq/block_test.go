@@ -24,8 +24,13 @@ func (l oneBlockLedger) Head() ledger.Block {
 func (l oneBlockLedger) Block(uint64) (ledger.Block, error)         { return l.Head(), nil }
 func (l oneBlockLedger) Read(index uint64) ([]ledger.Record, error) { return l.records[index:], nil }
 
+type readsAll struct{ rpc.Caller }
+
+func (readsAll) MayRead(string) bool { return true }
+
 func TestQueryCommands(t *testing.T) {
-	node := httptest.NewServer(rpc.NewHandler(rpc.Config{Ledger: oneBlockLedger{records: []ledger.Record{{
+	gate := func(http.ResponseWriter, *http.Request) rpc.Caller { return readsAll{} }
+	node := httptest.NewServer(rpc.NewHandler(rpc.Config{Gate: gate, Ledger: oneBlockLedger{records: []ledger.Record{{
 		Header: ledger.Header{
 			Kind: ledger.KindPublish, Verdict: ledger.Flagged, Member: "org0", Topic: "a/\x1b[2J",
 			Checks: []ledger.Check{{Contract: "cold", Failed: []ledger.Failure{{Rule: "range", Reason: ledger.Unmet}}}},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sealmq/sealmq/internal/certs"
 	"github.com/sealmq/sealmq/ledger/rpc"
 )
 
@@ -36,6 +37,10 @@ func (f *credentialFlags) client(url string) (*rpc.Client, error) {
 	}
 	if f.password != "" && login.User == "" {
 		return nil, errors.New("--password needs --user")
+	}
+	var err error
+	if login.TLS, err = certs.ClientConfig(or(f.caFile, "CA_FILE"), or(f.certFile, "CERT"), or(f.keyFile, "KEY")); err != nil {
+		return nil, err
 	}
 	client, err := rpc.NewClient(url, rpc.WithLogin(login))
 	if err != nil {

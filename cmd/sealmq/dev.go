@@ -38,7 +38,7 @@ func newDevCommand() *cobra.Command {
 	return cmd
 }
 
-// openDevNetwork makes the network on the first run. Later runs may move its ports, and nothing else.
+// openDevNetwork makes the network on the first run. Later runs may change its ports and access files, and nothing else.
 func openDevNetwork(cmd *cobra.Command, network networkFlags) (homes []*node.Home, err error) {
 	if network.Contracts, err = node.ReadContracts(network.contractPaths); err != nil {
 		return nil, err
@@ -83,6 +83,9 @@ func welcome(out io.Writer, dir string, homes []*node.Home) {
 	fmt.Fprintf(out, "\nSubscribe on one node, and publish on another:\n\n")
 	fmt.Fprintf(out, "  mosquitto_sub %s -v -t '#' -t '$ledger/#'\n", at(homes[len(homes)-1]))
 	fmt.Fprintf(out, "  mosquitto_pub %s -q 1 -t fleet/truck1/temp -m 4.5\n\n", at(homes[0]))
+	if homes[0].Config.PasswordFile != "" {
+		fmt.Fprint(out, "The nodes have a password file, so add -u USER -P PASSWORD.\n")
+	}
 	if hasExample(homes[0].Genesis) {
 		fmt.Fprint(out, "The example contract covers fleet/+/temp: it accepts 4.5, flags 11 and rejects 400.\n")
 	}

@@ -33,5 +33,6 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newDevCommand(), newTestnetCommand(), newStartCommand(), newHeightCommand(), newBlockCommand(), newContractCommand(), newVerifyCommand(), newAuditCommand(), newExportCommand(), newBenchCommand())
 	root.AddCommand(newCertCommand(), newDeviceCommand())
 	root.AddCommand(newInitCommand(), newGenesisCommand(), newJoinCommand(), newActCommand(), newCharterCommand())
+	root.AddCommand(newUserCommand(), newTokenCommand())
 	return root
 }

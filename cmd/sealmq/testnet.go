@@ -23,6 +23,8 @@ func (f *networkFlags) register(cmd *cobra.Command, defaultDir string) {
 	flags.IntVar(&f.Ports.HTTP, "http-port", node.DefaultPorts.HTTP, "HTTP port of node 0")
 	flags.IntVar(&f.Ports.P2P, "p2p-port", node.DefaultPorts.P2P, "consensus port of node 0")
 	flags.StringArrayVar(&f.contractPaths, "contract", nil, "contract `file` in force from the first block (repeatable)")
+	flags.StringVar(&f.PasswordFile, "password-file", "", "Mosquitto password `file`; every node then requires a log-in")
+	flags.StringVar(&f.ACLFile, "acl-file", "", "Mosquitto ACL `file`; every node then allows only what it grants")
 }
 
 func newTestnetCommand() *cobra.Command {

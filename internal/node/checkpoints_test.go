@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/sealmq/sealmq/internal/access"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/audit"
 	"github.com/sealmq/sealmq/ledger/proof"
@@ -41,7 +42,9 @@ func TestRecordsAreProvedAcrossARestart(t *testing.T) {
 			must(t, err)
 			defer func() { must(t, n.Stop()) }()
 			prove(t, n, last)
-			record, err := n.Publish(ctx, "fleet/truck/temp", ledger.Body{Payload: []byte("4")})
+			caller, err := n.guard.Login(ctx, access.Credentials{})
+			must(t, err)
+			record, err := rpcCaller{caller, n}.Publish(ctx, "fleet/truck/temp", ledger.Body{Payload: []byte("4")})
 			must(t, err)
 			last = record.Index
 			prove(t, n, last)

@@ -3,15 +3,17 @@ package node
 import (
 	"context"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
 
+	"github.com/sealmq/sealmq/internal/access"
 	"github.com/sealmq/sealmq/internal/explorer"
-	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/rpc"
 )
 
@@ -20,13 +22,13 @@ const maxHTTPConnections = 4096
 
 func (n *Node) serveHTTP(listener net.Listener) {
 	calls := rpc.NewHandler(rpc.Config{
-		ChainID: n.home.Genesis.ChainID(), Node: n.home.Self.Name, Ledger: n.store, Network: n, Publisher: n, Contracts: n.app, Governance: n,
+		ChainID: n.home.Genesis.ChainID(), Node: n.home.Self.Name, Ledger: n.store, Network: n, Gate: n.guardCalls, Contracts: n.app, Governance: n,
 		MaxPayloadBytes: n.home.Config.MQTT.MaxPacketBytes,
 	})
 	mux := http.NewServeMux()
 	mux.Handle("/rpc", calls)
 	mux.Handle("/rpc/", calls)
-	mux.Handle("GET /mqtt", n.broker)
+	mux.Handle("GET /mqtt", n.broker) // its client logs in by CONNECT
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if fault := n.Health(); fault != nil {
 			http.Error(w, fault.Error(), http.StatusServiceUnavailable)
@@ -34,14 +36,15 @@ func (n *Node) serveHTTP(listener net.Listener) {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	page := explorer.Handler()
-	mux.Handle("GET /{$}", page)
-	mux.Handle("GET /assets/", page)
+	pages, page := http.NewServeMux(), explorer.Handler()
+	pages.Handle("GET /{$}", page)
+	pages.Handle("GET /assets/", page)
+	mux.Handle("/", n.guardPages(pages))
 	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: zap.NewStdLog(n.logger),
+		ErrorLog: log.New(httpLog{n.logger}, "", 0), ConnContext: access.WithConn,
 	}
-	listener = netutil.LimitListener(listener, n.home.Config.MQTT.MaxConnections+maxHTTPConnections)
+	listener = access.Listen(netutil.LimitListener(listener, n.home.Config.MQTT.MaxConnections+maxHTTPConnections), n.httpTLS())
 	go func() { _ = server.Serve(listener) }() // it retries what can pass, and else ends only when it is closed
 	n.onStop(func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -53,12 +56,10 @@ func (n *Node) serveHTTP(listener net.Listener) {
 	})
 }
 
-// Publish records a message that came by RPC, and returns its record once it is committed.
-func (n *Node) Publish(ctx context.Context, topic string, body ledger.Body) (*ledger.Record, error) {
-	body.Received = ledger.TimeOf(time.Now())
-	if err := ledger.CheckMessage(topic, &body); err != nil {
-		return nil, err
-	}
-	outcome, err := n.submit(ctx, &ledger.Entry{Kind: ledger.EntryPublish, Member: n.home.Self.Member, Topic: topic, Body: body})
-	return outcome.Record, err
+// httpLog gives the server's complaints one message, so that the logger can thin out a flood of failed handshakes.
+type httpLog struct{ logger *zap.Logger }
+
+func (l httpLog) Write(line []byte) (int, error) {
+	l.logger.Info("an HTTP connection failed", zap.String("cause", strings.TrimSpace(string(line))))
+	return len(line), nil
 }

@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -20,9 +21,11 @@ import (
 	"github.com/sealmq/sealmq/broker"
 	"github.com/sealmq/sealmq/contracts"
 	"github.com/sealmq/sealmq/contracts/notary"
+	"github.com/sealmq/sealmq/internal/access"
 	"github.com/sealmq/sealmq/internal/consensus"
 	"github.com/sealmq/sealmq/internal/consensus/durable"
 	"github.com/sealmq/sealmq/internal/outbox"
+	"github.com/sealmq/sealmq/internal/quota"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 	"github.com/sealmq/sealmq/ledger/store"
@@ -40,8 +43,11 @@ type Node struct {
 	outbox *outbox.Outbox
 	broker *broker.Broker
 	engine *consensus.Engine
+	guard  *access.Guard
+	quotas *quota.Meter
+	tls    *tls.Config // nil without a certificate
 
-	mqtt     net.Listener
+	mqtt     []net.Listener
 	draining atomic.Bool
 	drain    func()
 	cleanUps []func() error // run last to first
@@ -62,8 +68,16 @@ func (n *Node) start() (err error) {
 	if err := n.lock(data); err != nil {
 		return err
 	}
-	if n.mqtt, err = n.listen("mqtt.listen", home.Config.MQTT.Listen); err != nil {
+	mqttListener, err := n.listen("mqtt.listen", home.Config.MQTT.Listen)
+	if err != nil {
 		return err
+	}
+	if address := home.Config.MQTT.PlainListen; address != "" {
+		plain, err := n.listen("mqtt.plain_listen", address)
+		if err != nil {
+			return err
+		}
+		n.mqtt = append(n.mqtt, access.Listen(plain, nil))
 	}
 	httpListener, err := n.listen("http.listen", home.Config.HTTP.Listen)
 	if err != nil {
@@ -74,7 +88,7 @@ func (n *Node) start() (err error) {
 	}
 	n.onStop(n.store.Close)
 
-	if n.app, err = abci.New(n.store, home.Genesis, home.Self.Name, func(u *session.Update) { n.broker.Follow(u) }); err != nil {
+	if n.app, err = abci.New(n.store, home.Genesis, home.Self.Name, n.follow); err != nil {
 		return fmt.Errorf("%s: %w", data, err)
 	}
 	_, turn, _ := n.app.Origin(home.Self.Name)
@@ -82,8 +96,13 @@ func (n *Node) start() (err error) {
 		ChainID: home.Genesis.ChainID(), Node: home.Self.Name, Key: home.key, Turn: turn,
 		Greeting: &ledger.Entry{Kind: ledger.EntryHello, Rules: contracts.RulesVersion},
 	})
+	if err := n.startGuard(); err != nil {
+		return err
+	}
+	n.mqtt, n.quotas = append(n.mqtt, access.Listen(mqttListener, n.tls)), quota.New(n.app.Charter)
 	n.broker = broker.New(broker.Config{
-		Node: home.Self.Name, Member: home.Self.Member, Chain: n.outbox, Log: n.store, Logger: n.logger,
+		Node: home.Self.Name, Chain: n.outbox, Log: n.store, Logger: n.logger,
+		Guard: n.guard, RequireCertificate: home.Config.TLS.RequireClientCertificate, Quotas: n.quotas, CanCommit: func() bool { return n.Health() == nil },
 		MaxPacketBytes: home.Config.MQTT.MaxPacketBytes, MaxConnections: home.Config.MQTT.MaxConnections, MaxKeepAlive: home.Config.MQTT.MaxKeepAlive,
 	})
 	if err := notary.Retained(n.store, n.broker.RestoreRetained); err != nil {
@@ -93,7 +112,7 @@ func (n *Node) start() (err error) {
 
 	n.engine, err = consensus.Start(consensus.Config{
 		Dir: filepath.Join(data, "consensus"), Genesis: home.Genesis, Key: home.key,
-		Listen: home.Config.P2P.Listen, Peers: home.Config.P2P.Peers, Logger: n.logger, BeforeBlock: n.outbox.Hurry,
+		Listen: home.Config.P2P.Listen, Peers: home.Config.P2P.Peers, Logger: n.logger, BeforeBlock: n.outbox.Hurry, Hold: n.quotas.Hold,
 	}, n.app)
 	if fault, ok := errors.AsType[*net.OpError](err); ok && fault.Op == "listen" {
 		return n.cannotListen("p2p.listen", fault)
@@ -105,8 +124,17 @@ func (n *Node) start() (err error) {
 	n.spawn(n.runOutbox)
 	n.spawn(n.watch)
 	n.serveHTTP(httpListener)
-	go n.broker.Serve(n.mqtt)
+	n.spawn(func(ctx context.Context) { n.guard.Run(ctx, n.broker.ReviewLogins) })
+	for _, listener := range n.mqtt {
+		go n.broker.Serve(listener)
+	}
 	return nil
+}
+
+// follow takes each committed block.
+func (n *Node) follow(update *session.Update) {
+	n.quotas.Follow(update.Records)
+	n.broker.Follow(update)
 }
 
 // lock keeps a second process off the data, where it could make the validator sign twice.
@@ -173,7 +201,9 @@ func (n *Node) closeClients() {
 		patience = 100 * time.Millisecond // enough to say goodbye; nothing can commit
 	}
 	n.draining.Store(true)
-	_ = n.mqtt.Close()
+	for _, listener := range n.mqtt {
+		_ = listener.Close()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	n.broker.Shutdown(ctx)

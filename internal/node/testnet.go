@@ -73,6 +73,8 @@ type Testnet struct {
 	Nodes     int
 	Ports     Ports
 	Contracts []ContractFile
+	// Unless empty, every node gets a copy of these files, and then requires them.
+	PasswordFile, ACLFile string
 }
 
 // HomeDir returns the home directory of node i.
@@ -104,11 +106,14 @@ func (t Testnet) Write() error {
 		genesis.Nodes = append(genesis.Nodes, ledger.Node{Name: testnetNode(i), Member: member, Validator: true})
 		config.P2P.Peers[testnetNode(i)] = loopback(t.Ports.P2P + i)
 	}
-	if err := errors.Join(t.Ports.check(t.Nodes), AddContracts(genesis, t.Contracts)); err != nil {
+	if err := errors.Join(t.Ports.check(t.Nodes), AddContracts(genesis, t.Contracts), t.checkAccessFiles()); err != nil {
 		return err
 	}
 	for i := range t.Nodes {
 		config.SetPorts(t.Ports, i)
+		if err := t.copyAccessFiles(t.HomeDir(i), &config); err != nil {
+			return err
+		}
 		if err := writeHome(t.HomeDir(i), config, &genesis.Members[i], &genesis.Nodes[i]); err != nil {
 			return err
 		}
@@ -152,7 +157,7 @@ func writeHome(dir string, config Config, member *ledger.Member, self *ledger.No
 	return WriteConfig(dir, config)
 }
 
-// OpenHomes reads the homes of an existing network. Each of t's ports that is not 0 overrides the files.
+// OpenHomes reads the homes of an existing network. Each of t's ports and access files that is set overrides their own.
 func (t Testnet) OpenHomes() ([]*Home, error) {
 	genesis, err := ReadGenesis(t.GenesisPath())
 	if err != nil {
@@ -164,6 +169,9 @@ func (t Testnet) OpenHomes() ([]*Home, error) {
 			return nil, err
 		}
 		c := &homes[i].Config
+		if err := t.useAccessFiles(c); err != nil {
+			return nil, err
+		}
 		for listen, first := range map[*string]int{&c.MQTT.Listen: t.Ports.MQTT, &c.HTTP.Listen: t.Ports.HTTP, &c.P2P.Listen: t.Ports.P2P} {
 			if first != 0 {
 				*listen = loopback(first + i)

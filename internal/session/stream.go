@@ -29,6 +29,7 @@ type Delivery struct {
 	IDs      []int // subscription identifiers
 	// Replicated is set if the network keeps track of it, so that Position counts.
 	Replicated bool
+	Shared     bool // it is for a shared subscription, so no other member of the group gets it
 }
 
 // Add merges in a subscription that takes the delivery [MQTT-3.3.4-2, -3].
@@ -41,6 +42,7 @@ func (d *Delivery) Add(sub *Subscription) {
 	d.Retain = d.Retain || (sub.RetainAsPublished && d.Record.Retain && !d.Notice)
 	d.Annotate = d.Annotate || sub.Annotate
 	d.Replicated = d.Replicated || !sub.isLocal()
+	d.Shared = d.Shared || sub.Shared
 	if sub.ID != 0 {
 		d.IDs = append(d.IDs, int(sub.ID))
 	}
@@ -68,9 +70,9 @@ func (s Spans) With(span Span) Spans {
 // Stream yields a session's deliveries in order. The log is its queue: it keeps
 // only its place, so a slow client costs no copy of its backlog.
 type Stream struct {
-	log    Log
-	client string
-	sent   Position
+	log  Log
+	key  Key
+	sent Position
 
 	filters  topic.Tree[[]*Subscription] // each list by serial
 	ended    []*Subscription             // by end, unless unsorted
@@ -90,9 +92,9 @@ type Stream struct {
 }
 
 // NewStream returns a stream that carries on from a snapshot.
-func NewStream(log Log, client string, from Snapshot) *Stream {
+func NewStream(log Log, key Key, from Snapshot) *Stream {
 	cursor := from.Progress.Cursor
-	return &Stream{log: log, client: client, sent: from.Sent, start: cursor, at: cursor}
+	return &Stream{log: log, key: key, sent: from.Sent, start: cursor, at: cursor}
 }
 
 // Update adds a subscription, or replaces the one with its serial.
@@ -232,7 +234,7 @@ func (s *Stream) push(sub *Subscription, d Delivery) {
 
 // isEcho reports whether No Local holds the client's own message back [MQTT-3.8.3-3].
 func (s *Stream) isEcho(sub *Subscription, r *ledger.Record, notice bool) bool {
-	return sub.NoLocal && !notice && r.Device == s.client
+	return sub.NoLocal && !notice && s.key.Sent(r)
 }
 
 // forgetEnded drops the subscriptions that the stream has left behind. It runs often, so it looks at no others.
@@ -251,4 +253,9 @@ func (s *Stream) forgetEnded() {
 			s.filters.Set(filter, subs)
 		}
 	}
+}
+
+// Sent reports whether a record is a message from the client with this key.
+func (k Key) Sent(r *ledger.Record) bool {
+	return r.Device == k.Client && (k.Realm == "" || k.Realm == r.Member)
 }

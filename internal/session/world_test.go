@@ -91,7 +91,7 @@ func (w *world) commit() {
 				continue
 			}
 			if s := change.Snapshot; s != nil {
-				c.conn.stream, c.conn.window = session.NewStream(w, c.id, *s), session.NewWindow(true, 1+w.random.IntN(12), *s)
+				c.conn.stream, c.conn.window = session.NewStream(w, session.Key{Client: c.id}, *s), session.NewWindow(true, 1+w.random.IntN(12), *s)
 				c.conn.stream.Extend(session.Spans{}, w.Size())
 				if cursor := s.Progress.Cursor.Index; cursor < w.Size() {
 					c.conn.stream.Extend(session.Spans{{From: cursor, Until: w.Size()}}, w.Size())

@@ -227,12 +227,12 @@ func TestEveryResultMatchesItsOpenRPCSchema(t *testing.T) {
 	}
 	examples := map[string]any{
 		"height": 1, "index": 2, "time": "2026-03-01T08:15:00Z", "indexes": []int{1}, "size": 8, "from": 1, "to": 3, "until": 4,
-		"contract": "c", "topic": "t", "payload": "", "act": map[string]any{},
+		"contract": "c", "topic": "t", "payload": "", "act": map[string]any{}, "read": []string{"t"},
 	}
 	for _, m := range document.Methods {
 		params := map[string]any{}
 		for _, p := range m.Params {
-			if p.Required {
+			if p.Required || p.Name == "read" {
 				params[p.Name] = examples[p.Name]
 			}
 		}
@@ -256,7 +256,7 @@ func TestSlowReadersFillOnlyTheirOwnLane(t *testing.T) {
 		s := h.(*handler).service
 		call := func(name, query string, reply func(any)) *Error {
 			args, _ := argumentsOfQuery(query)
-			return s.call(t.Context(), s.methods[name], args, reply)
+			return s.call(context.WithValue(t.Context(), callerKey{}, &memoryChain{}), s.methods[name], args, reply)
 		}
 		var slowReaders sync.WaitGroup
 		for range maxBulkReplies {

@@ -49,7 +49,7 @@ func (s *service) checkHeight(height uint64) *Error {
 	return nil
 }
 
-func (s *service) block(_ context.Context, p blockParams) (Block, *Error) {
+func (s *service) block(ctx context.Context, p blockParams) (Block, *Error) {
 	if err := s.checkHeight(p.Height); err != nil {
 		return Block{}, err
 	}
@@ -57,7 +57,7 @@ func (s *service) block(_ context.Context, p blockParams) (Block, *Error) {
 	if err != nil {
 		return Block{}, unreadable(err)
 	}
-	records, view := make([]Record, 0, block.Size-block.First), s.viewer()
+	records, view := make([]Record, 0, block.Size-block.First), newViewer(ctx)
 	err = s.scan(block.First, block.Size, func(r *ledger.Record) bool {
 		records = append(records, view.show(r))
 		return true

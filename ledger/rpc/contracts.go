@@ -63,7 +63,10 @@ func (s *service) versionsOf(name string) ([]ledger.ContractVersion, *Error) {
 	return versions, nil
 }
 
-func (s *service) contracts(_ context.Context, p contractsParams) (list ContractList, err *Error) {
+func (s *service) contracts(ctx context.Context, p contractsParams) (list ContractList, err *Error) {
+	if err := checkGovernance(ctx); err != nil {
+		return list, err
+	}
 	if p.Contract == "" {
 		return ContractList{s.Contracts.Contracts()}, nil
 	}
@@ -71,21 +74,37 @@ func (s *service) contracts(_ context.Context, p contractsParams) (list Contract
 	return list, err
 }
 
-func (s *service) contractState(_ context.Context, q StateQuery) (StatePage, *Error) {
+func (s *service) contractState(ctx context.Context, q StateQuery) (StatePage, *Error) {
 	page := StatePage{Contract: q.Contract}
 	if q.Key != nil && q.From != "" {
 		return page, errorf(CodeInvalidParams, `give "key" for one key or "from" for a page, not both`)
 	}
+	if err := checkGovernance(ctx); err != nil {
+		return page, err
+	}
 	if _, err := s.versionsOf(q.Contract); err != nil {
 		return page, err
 	}
+	caller := callerOf(ctx)
+	hidden := func(state ledger.ContractState) bool { return !caller.MayRead(state.Topic) }
 	if q.Key != nil {
 		page.States, page.Height = s.Contracts.ContractStates(q.Contract, *q.Key, 1)
-		page.States = slices.DeleteFunc(page.States, func(state ledger.ContractState) bool { return state.Key != *q.Key })
-	} else {
-		page.States, page.Height = s.Contracts.ContractStates(q.Contract, q.From, q.Limit+1)
-		page.cut(q.Limit)
+		page.States = slices.DeleteFunc(page.States, func(state ledger.ContractState) bool { return state.Key != *q.Key || hidden(state) })
+		return page, nil
 	}
+	// The search goes on past hidden keys, since a page that ended at one would give it away as its next.
+	for from, asked, more := q.From, q.Limit+1, true; more && len(page.States) <= q.Limit; asked = MaxStates {
+		if ctx.Err() != nil {
+			return page, errorf(CodeBusy, `the search took too long; ask for one "key", or try again later`)
+		}
+		var states []ledger.ContractState
+		states, page.Height = s.Contracts.ContractStates(q.Contract, from, asked)
+		if more = len(states) == asked; more {
+			from = states[asked-1].Key + "\x00"
+		}
+		page.States = append(page.States, slices.DeleteFunc(states, hidden)...)
+	}
+	page.cut(q.Limit)
 	return page, nil
 }
 

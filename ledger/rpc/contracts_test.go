@@ -33,7 +33,7 @@ func (keptContracts) ContractStates(name, from string, limit int) (states []ledg
 
 func keptConfig() Config {
 	chain, _ := newChain()
-	return Config{Ledger: chain, Contracts: keptContracts{}}
+	return Config{Ledger: chain, Contracts: keptContracts{}, Gate: admit(chain)}
 }
 
 func TestPagesOfStateAreBoundedAndLeaveNothingOut(t *testing.T) {

@@ -15,10 +15,10 @@ const (
 	// maxPendingBytes bounds the messages that await their blocks. Each counts as its size plus pendingOverhead.
 	maxPendingBytes = 256 << 20
 	pendingOverhead = 16 << 10
-
-	// device stands where a record from MQTT has its client id.
-	device = "rpc"
 )
+
+// ErrNotSent is what Caller.Publish returns if its time ran out before the caller's quota let the message go.
+var ErrNotSent = errors.New("not sent, because the caller is over its quota; send it again later")
 
 // Message is what DeliverTransaction publishes.
 type Message struct {
@@ -32,6 +32,9 @@ func (s *service) deliver(ctx context.Context, msg Message) (shown Record, _ *Er
 	if err := topic.CheckName(msg.Topic); err != nil {
 		return shown, errorf(CodeInvalidParams, `bad topic %.64q: %v; give a name such as "fleet/7/temp"`, msg.Topic, err)
 	}
+	if !callerOf(ctx).MayWrite(msg.Topic) {
+		return shown, errorf(CodeDenied, "you may not publish on %.64q; check the node's acl_file and your member's grants", msg.Topic)
+	}
 	if len(msg.Payload) > s.MaxPayloadBytes {
 		return shown, errorf(CodeInvalidParams, "the payload has %d bytes and the limit is %d; send a smaller one", len(msg.Payload), s.MaxPayloadBytes)
 	}
@@ -43,11 +46,13 @@ func (s *service) deliver(ctx context.Context, msg Message) (shown Record, _ *Er
 
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	record, err := s.Publisher.Publish(ctx, msg.Topic, ledger.Body{Device: device, QoS: msg.QoS, Retain: msg.Retain, Payload: msg.Payload})
+	record, err := callerOf(ctx).Publish(ctx, msg.Topic, ledger.Body{QoS: msg.QoS, Retain: msg.Retain, Payload: msg.Payload})
 	const advice = "It may still commit, so look for it in the ledger before you send it again"
 	switch {
 	case err == nil:
-		return s.viewer().show(record), nil
+		return newViewer(ctx).show(record), nil
+	case errors.Is(err, ErrNotSent):
+		return shown, errorf(CodeBusy, "%v", err)
 	case errors.Is(err, ledger.ErrRefused):
 		return shown, errorf(CodeInvalidParams, "%v", err)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):

@@ -14,6 +14,7 @@ const (
 	CodeInternal       Code = -32603
 	CodeBusy           Code = -32000 // nothing was done, so the call is safe to repeat
 	CodeUnconfirmed    Code = -32001 // the message was not seen to commit, and still may
+	CodeDenied         Code = -32002 // the caller has not logged in, or lacks the right; nothing was done
 )
 
 // Error is a JSON-RPC error object.

@@ -23,11 +23,14 @@ type actParams struct {
 	Act jsontext.Value `json:"act" want:"an act, as sealmq act propose writes it"`
 }
 
-func (s *service) charter(context.Context, none) (governance.Charter, *Error) {
-	return *s.Governance.Charter(), nil
+func (s *service) charter(ctx context.Context, _ none) (governance.Charter, *Error) {
+	return *s.Governance.Charter(), checkGovernance(ctx)
 }
 
-func (s *service) reviewAct(_ context.Context, p actParams) (governance.Standing, *Error) {
+func (s *service) reviewAct(ctx context.Context, p actParams) (governance.Standing, *Error) {
+	if err := checkGovernance(ctx); err != nil {
+		return governance.Standing{}, err
+	}
 	standing, err := s.Governance.ReviewAct(p.Act)
 	if err != nil {
 		return standing, errorf(CodeInvalidParams, "%v", err)
@@ -36,11 +39,14 @@ func (s *service) reviewAct(_ context.Context, p actParams) (governance.Standing
 }
 
 func (s *service) submitAct(ctx context.Context, p actParams) (Record, *Error) {
+	if err := checkGovernance(ctx); err != nil {
+		return Record{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	switch record, err := s.Governance.SubmitAct(ctx, p.Act); {
 	case err == nil:
-		return s.viewer().show(record), nil
+		return newViewer(ctx).show(record), nil
 	case errors.Is(err, ledger.ErrRefused):
 		return Record{}, errorf(CodeInvalidParams, "%v", err)
 	default:

@@ -58,20 +58,13 @@ type Network interface {
 	Health() error
 }
 
-// Publisher puts messages on the ledger.
-type Publisher interface {
-	// Publish blocks until the message is committed. Its errors are shown to the
-	// caller, and wrap ledger.ErrRefused if the message itself is at fault.
-	Publish(ctx context.Context, topic string, body ledger.Body) (*ledger.Record, error)
-}
-
 // Config is what a handler serves.
 type Config struct {
 	ChainID         string
 	Node            string
 	Ledger          Ledger
 	Network         Network
-	Publisher       Publisher
+	Gate            Gate
 	Contracts       Contracts
 	Governance      Governance
 	MaxPayloadBytes int
@@ -95,9 +88,12 @@ func NewHandler(cfg Config) http.Handler {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	out := &responder{w: w}
+	caller := h.service.Gate(w, r)
+	if caller == nil {
+		return
+	}
+	r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
+	out := newResponder(w)
 	method := strings.Trim(strings.TrimPrefix(r.URL.Path, path), "/")
 	switch {
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
@@ -120,7 +116,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) serveGet(r *http.Request, name string, out *responder) {
 	m, err := h.service.method(name)
 	if err == nil && m.writes {
-		err = errorf(CodeInvalidRequest, "%s changes the ledger, so GET cannot call it: POST it to %s", name, path)
+		err = errorf(CodeInvalidRequest, "%s is not a read, so GET cannot call it: POST it to %s", name, path)
 	}
 	var args arguments
 	if err == nil {
@@ -160,7 +156,7 @@ func (h *handler) servePost(r *http.Request, out *responder) {
 		if err != nil && req.ID != nil {
 			out.fail(req.ID, err)
 		}
-		unconfirmed = unconfirmed || (err != nil && err.Code == CodeUnconfirmed)
+		unconfirmed = unconfirmed || (err != nil && (err.Code == CodeUnconfirmed || (err.Code == CodeBusy && req.Method == deliverMethod.name)))
 		if r.Context().Err() != nil {
 			return
 		}
@@ -224,6 +220,12 @@ type responder struct {
 	w       http.ResponseWriter
 	isBatch bool
 	sent    int
+}
+
+func newResponder(w http.ResponseWriter) *responder {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	return &responder{w: w}
 }
 
 func (o *responder) fail(id jsontext.Value, err *Error) { o.send(response{ID: id, Error: err}) }

@@ -41,6 +41,8 @@ var (
 	charterMethod   = signature[none, governance.Charter]{"GetCharter", "The members, nodes and rights as they stand."}
 	reviewActMethod = signature[actParams, governance.Standing]{"ReviewAct", "Whose approval an act needs and has."}
 	submitActMethod = signature[actParams, Record]{"SubmitAct", "Puts an approved act in force, and returns its record."}
+
+	tokenMethod = signature[TokenRequest, Token]{"IssueToken", "A short-lived JWT with a part of the caller's rights."}
 )
 
 // method is a signature with its implementation.
@@ -65,7 +67,8 @@ type service struct {
 func serveMethod[P, R any](s *service, m signature[P, R], l *lane, defaults P, run func(context.Context, P) (R, *Error)) {
 	params := paramsOf(reflect.TypeFor[P]())
 	s.methods[m.name] = &method{
-		summary: m.summary, params: params, result: reflect.TypeFor[R](), lane: l, writes: m.name == deliverMethod.name || m.name == submitActMethod.name,
+		summary: m.summary, params: params, result: reflect.TypeFor[R](), lane: l,
+		writes: slices.Contains([]string{deliverMethod.name, submitActMethod.name, tokenMethod.name}, m.name),
 		bind: func(args arguments) (func(context.Context) (any, *Error), *Error) {
 			given := defaults
 			err := args.decode(params, reflect.ValueOf(&given).Elem())
@@ -96,6 +99,7 @@ func newService(cfg Config) *service {
 	serveMethod(s, charterMethod, bulk, none{}, s.charter)
 	serveMethod(s, reviewActMethod, bulk, actParams{}, s.reviewAct)
 	serveMethod(s, submitActMethod, nil, actParams{}, s.submitAct)
+	serveMethod(s, tokenMethod, lookups, TokenRequest{Seconds: defaultTokenSeconds}, s.issueToken)
 	serveMethod(s, discoverMethod, lookups, none{}, s.discover)
 	return s
 }

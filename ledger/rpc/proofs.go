@@ -76,19 +76,19 @@ func (s *service) proof(ctx context.Context, p indexParams) (result proof.Proof,
 	defer cancel()
 	result = proof.Proof{Format: ledger.Format, Checkpoint: *checkpoint}
 	err = s.lookups.work(ctx, func() (err *Error) {
-		result.Inclusion, _, err = s.include(s.viewer(), p.Index, checkpoint.Size)
+		result.Inclusion, err = s.include(newViewer(ctx), p.Index, checkpoint.Size)
 		return err
 	})
 	return result, err
 }
 
-func (s *service) include(view *viewer, index, size uint64) (_ proof.Inclusion, bytes int, _ *Error) {
+func (s *service) include(view *viewer, index, size uint64) (proof.Inclusion, *Error) {
 	r, err := s.Ledger.Record(index)
 	if err != nil {
-		return proof.Inclusion{}, 0, unreadable(err)
+		return proof.Inclusion{}, unreadable(err)
 	}
 	inclusion, err := proof.Include(s.Ledger, new(view.leaf(r)), size)
-	return inclusion, weigh(r), unreadable(err)
+	return inclusion, unreadable(err)
 }
 
 // checkSize refuses a size that the log has not reached, or an end beyond that size.
@@ -102,20 +102,20 @@ func (s *service) checkSize(end, size uint64) *Error {
 	return nil
 }
 
-func (s *service) inclusions(_ context.Context, p inclusionsParams) (list inclusionList, _ *Error) {
+func (s *service) inclusions(ctx context.Context, p inclusionsParams) (list inclusionList, _ *Error) {
 	if len(p.Indexes) == 0 || len(p.Indexes) > MaxInclusions {
 		return list, errorf(CodeInvalidParams, "there are %d indexes; give 1 to %d at a time", len(p.Indexes), MaxInclusions)
 	}
-	view, size := s.viewer(), 0
-	for i := 0; i < len(p.Indexes) && size < maxReplyBytes; i++ {
+	view := newViewer(ctx)
+	for i := 0; i < len(p.Indexes) && view.hasRoom(maxReplyBytes); i++ {
 		if err := cmp.Or(s.checkIndex(p.Indexes[i]), s.checkSize(p.Indexes[i]+1, p.Size)); err != nil {
 			return list, err
 		}
-		inclusion, bytes, err := s.include(view, p.Indexes[i], p.Size)
+		inclusion, err := s.include(view, p.Indexes[i], p.Size)
 		if err != nil {
 			return list, err
 		}
-		list.Records, size = append(list.Records, inclusion), size+bytes
+		list.Records = append(list.Records, inclusion)
 	}
 	return list, nil
 }
@@ -128,7 +128,7 @@ func (s *service) consistency(_ context.Context, p consistencyParams) (proof.Con
 	return consistency, unreadable(err)
 }
 
-func (s *service) stretch(_ context.Context, p stretchParams) (proof.Stretch, *Error) {
+func (s *service) stretch(ctx context.Context, p stretchParams) (proof.Stretch, *Error) {
 	stretch := proof.Stretch{From: p.From, Until: p.From}
 	if p.From >= p.Until {
 		return stretch, errorf(CodeInvalidParams, `"until" must be greater than "from"`)
@@ -136,12 +136,12 @@ func (s *service) stretch(_ context.Context, p stretchParams) (proof.Stretch, *E
 	if err := cmp.Or(s.checkSize(p.Until, p.Size), checkFilter(p.Filter)); err != nil {
 		return stretch, err
 	}
-	view, read := s.viewer(), 0
+	view := newViewer(ctx)
 	view.filter, stretch.Leaves = p.Filter, make([]byte, 0, min(256*(p.Until-p.From), stretchBytes+4<<10))
 	err := s.scan(p.From, p.Until, func(r *ledger.Record) bool {
 		leaf := view.leaf(r)
-		stretch.Leaves, stretch.Until, read = leaf.Append(stretch.Leaves), r.Index+1, read+len(r.Payload)
-		return len(stretch.Leaves) < stretchBytes && read < 16*stretchBytes // a withheld body is still work
+		stretch.Leaves, stretch.Until = leaf.Append(stretch.Leaves), r.Index+1
+		return len(stretch.Leaves) < stretchBytes && view.hasRoom(16*stretchBytes) // a body outside the filter is still work
 	})
 	if err == nil {
 		err = stretch.Place(s.Ledger, p.Size)

@@ -49,7 +49,7 @@ func checkFilter(filter string) *Error {
 	return nil
 }
 
-func (s *service) record(_ context.Context, p indexParams) (Record, *Error) {
+func (s *service) record(ctx context.Context, p indexParams) (Record, *Error) {
 	if err := s.checkIndex(p.Index); err != nil {
 		return Record{}, err
 	}
@@ -57,7 +57,7 @@ func (s *service) record(_ context.Context, p indexParams) (Record, *Error) {
 	if err != nil {
 		return Record{}, unreadable(err)
 	}
-	return s.viewer().show(r), nil
+	return newViewer(ctx).show(r), nil
 }
 
 // indexAt rounds a time up, so that a record from just before it is left out.
@@ -97,10 +97,10 @@ func (s *service) query(ctx context.Context, q Query) (page Page, _ *Error) {
 	if invalid != nil || search.Empty() {
 		return page, invalid
 	}
-	view, size := s.viewer(), 0
+	view := newViewer(ctx)
 	rest, err := s.Ledger.Find(ctx, search, func(r *ledger.Record) bool {
-		page.Records, size = append(page.Records, view.show(r)), size+weigh(r)
-		return len(page.Records) < q.Limit && size < maxReplyBytes
+		page.Records = append(page.Records, view.show(r))
+		return len(page.Records) < q.Limit && view.hasRoom(maxReplyBytes)
 	})
 	if !rest.Empty() {
 		if page.Next = &rest.From; q.Reverse {

@@ -65,6 +65,17 @@ func (c *memoryChain) Read(index uint64) ([]ledger.Record, error) {
 	return c.records[index:min(int(index)+3, len(c.records))], c.readErr
 }
 
+func admit(caller Caller) Gate {
+	return func(http.ResponseWriter, *http.Request) Caller { return caller }
+}
+
+func (c *memoryChain) MayRead(subject string) bool { return !strings.HasPrefix(subject, "hidden/") }
+func (c *memoryChain) MayWrite(string) bool        { return true }
+
+func (c *memoryChain) IssueToken([]string, []string, time.Duration) (string, time.Time, error) {
+	return "a.b.c", time.Now(), nil
+}
+
 func (c *memoryChain) Publish(ctx context.Context, topic string, body ledger.Body) (*ledger.Record, error) {
 	if topic[0] == '$' {
 		return nil, fmt.Errorf("%w: no $ topics", ledger.ErrRefused)
@@ -97,7 +108,7 @@ func newChain() (*memoryChain, http.Handler) {
 	chain.commit(slices.Repeat([]ledger.Record{full}, 7)...)
 	chain.commit()
 	chain.commit(ledger.Record{Header: ledger.Header{Kind: ledger.KindPublish, Verdict: ledger.Accepted, Topic: "t"}})
-	return chain, NewHandler(Config{ChainID: "test", Ledger: chain, Network: chain, Contracts: chain, Governance: chain, Publisher: chain, MaxPayloadBytes: testPayloadLimit})
+	return chain, NewHandler(Config{ChainID: "test", Ledger: chain, Network: chain, Contracts: chain, Governance: chain, Gate: admit(chain), MaxPayloadBytes: testPayloadLimit})
 }
 
 func serve(h http.Handler, r *http.Request) *httptest.ResponseRecorder {

@@ -1,0 +1,130 @@
+package access
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"time"
+
+	"github.com/sealmq/sealmq/governance"
+	"github.com/sealmq/sealmq/internal/certs"
+	"github.com/sealmq/sealmq/internal/tokens"
+)
+
+var (
+	errBadPassword   = errors.New("the user name or the password is wrong")
+	errAnonymous     = errors.New("log in with a user name and password, a client certificate or a token")
+	errNoPasswords   = errors.New("this node has no password_file; log in with a client certificate or a token")
+	errNoCertificate = errors.New("this node requires a client certificate")
+	errUserChanged   = errors.New("the user has been removed, or its password has changed")
+)
+
+// Credentials is what a client presents. Any field may be empty.
+type Credentials struct {
+	Client   string // the MQTT client id
+	User     string
+	Password []byte              // or a token
+	Chain    []*x509.Certificate // from a finished TLS handshake
+	// NeedsCertificate is set for a listener that admits nobody without one.
+	NeedsCertificate bool
+}
+
+// evidence is what a caller logged in with. All of it must stay good.
+type evidence struct {
+	chain   []*x509.Certificate
+	token   string
+	account *account // nil unless the user is in the password file
+}
+
+// Login says who a client is. A token names it if there is one, else a password, else a certificate.
+// No error holds a secret, so it may be logged and shown to the client.
+func (g *Guard) Login(ctx context.Context, given Credentials) (*Caller, error) {
+	if given.NeedsCertificate && len(given.Chain) == 0 {
+		return nil, errNoCertificate
+	}
+	charter, loaded := g.cfg.Charter(), g.files.Load()
+	c := &Caller{Member: g.cfg.Member, guard: g, client: given.Client}
+	if len(given.Chain) > 0 {
+		holder, err := certs.Identify(charter, given.Chain, time.Now())
+		if err != nil {
+			return nil, err
+		}
+		c.Member, c.User, c.Expires, c.evidence.chain = holder.Member, holder.User, holder.Expires, given.Chain
+	}
+	var err error
+	switch {
+	case tokens.Looks(given.Password):
+		err = c.takeToken(charter, loaded.accounts, string(given.Password))
+	case c.evidence.chain != nil && (c.Member != g.cfg.Member || loaded.accounts == nil || len(given.Password) == 0):
+	case loaded.accounts != nil && given.User != "":
+		c.User, c.evidence.account = given.User, loaded.accounts.byName[given.User]
+		err = loaded.accounts.check(ctx, g.hashSlots, given.User, given.Password)
+	case loaded.accounts != nil || (!charter.Open && given.User == ""):
+		err = errAnonymous
+	case !charter.Open:
+		err = errNoPasswords
+	case loaded.acl != nil:
+		c.User = given.User
+	default:
+		c.Unchecked = true
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.standing.Store(c.review(&standing{charter: charter}, charter, loaded))
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Caller) takeToken(charter *governance.Charter, users *accounts, token string) error {
+	claims, err := tokens.Verify(charter, token, time.Now())
+	if err != nil {
+		return err
+	}
+	c.Member, c.User, c.Expires, c.evidence.token = claims.Member, claims.User, c.capExpiry(claims.Expires), token
+	if claims.Scoped {
+		c.scope = newScope(claims.Read, claims.Write)
+	}
+	if users != nil && c.Member == c.guard.cfg.Member {
+		if c.evidence.account = users.byName[c.User]; users.removed[c.User] {
+			return errUserChanged
+		}
+	}
+	return nil
+}
+
+// capExpiry returns at, or the end of the caller's log-in if that is sooner.
+func (c *Caller) capExpiry(at time.Time) time.Time {
+	if !c.Expires.IsZero() && c.Expires.Before(at) {
+		return c.Expires
+	}
+	return at
+}
+
+// recheck says why a log-in that was good under the charter before is no longer.
+func (c *Caller) recheck(before, charter *governance.Charter, loaded *files) error {
+	node, e := c.guard.cfg.Node, &c.evidence
+	if !c.Unchecked && !charter.SpeaksFor(node, c.Member) {
+		return fmt.Errorf("%s does not speak for %s; connect to a node of that member, or to one that it has named as a host", node, c.Member)
+	}
+	if e.account != nil && loaded.accounts.byName[c.User] != e.account {
+		return errUserChanged
+	}
+	// Most acts touch no key, and signatures are too dear to check again for every client.
+	if before == charter || (reflect.DeepEqual(before.Members, charter.Members) && maps.Equal(before.Nodes, charter.Nodes)) {
+		return nil
+	}
+	var err error
+	if e.chain != nil {
+		_, err = certs.Identify(charter, e.chain, time.Now())
+	}
+	if e.token != "" && err == nil {
+		_, err = tokens.Verify(charter, e.token, time.Now())
+	}
+	return err
+}
