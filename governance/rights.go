@@ -44,6 +44,9 @@ func (c *Charter) assignNamespace(t *Terms) (Consent, error) {
 	} else if len(c.Namespaces) >= maxNamespaces {
 		return consent, fmt.Errorf("the network has its limit of %d namespaces", maxNamespaces)
 	}
+	if c.Namespaces[t.Topics] != t.Member { // the new owner has given nobody access
+		c.Grants = slices.DeleteFunc(c.Grants, func(g Granted) bool { return topic.Includes(t.Topics+"/#", g.Topics) })
+	}
 	c.Namespaces[t.Topics] = t.Member
 	return consent, nil
 }

@@ -78,3 +78,13 @@ func TestANamespacesNewOwnerBecomesAParty(t *testing.T) {
 	o.expectShortfall(Terms{Kind: RetireContract, Contract: "k"}, "a")
 	o.pass(Terms{Kind: RetireContract, Contract: "k"}, "a b")
 }
+
+func TestGrantsEndWhenANamespaceChangesHands(t *testing.T) {
+	o := newOffice(t)
+	o.pass(Terms{Kind: Grant, Topics: "a/prices", Member: "c", Access: Read}, "a")
+	o.pass(Terms{Kind: Grant, Topics: "d/prices", Member: "c", Access: Read}, "d")
+	o.pass(Terms{Kind: AssignNamespace, Topics: "a", Member: "b"}, "a b c")
+	if charter := o.Charter(); charter.MayRead("c", "a/prices") || !charter.MayRead("c", "d/prices") {
+		t.Errorf("the grants are %v", charter.Grants)
+	}
+}
