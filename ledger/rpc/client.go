@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -24,12 +25,15 @@ const (
 	maxResponseBytes = 1 << 30
 	// callTimeout outlasts every wait of the server's.
 	callTimeout = commitTimeout + transferTimeout
+	// busyTries keeps a moment's crowd at a node from ending an audit that has run for an hour.
+	busyTries = 4
 )
 
 // ErrUnreachable marks a call that got no HTTP response.
 var ErrUnreachable = errors.New("no node answers")
 
 // Client calls one node, and is safe for concurrent use. A call that the node refuses returns an *Error.
+// One that finds the node busy is made again a few times first.
 type Client struct {
 	endpoint *url.URL
 	http     *http.Client
@@ -170,6 +174,16 @@ func (c *Client) GetStretch(ctx context.Context, from, until, size uint64, filte
 }
 
 func (m signature[Params, Result]) call(ctx context.Context, c *Client, params Params) (*Result, error) {
+	return backoff.Retry(ctx, func() (*Result, error) {
+		result, err := m.callOnce(ctx, c, params)
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == CodeBusy {
+			return nil, err
+		}
+		return result, backoff.Permanent(err)
+	}, backoff.WithMaxTries(busyTries))
+}
+
+func (m signature[Params, Result]) callOnce(ctx context.Context, c *Client, params Params) (*Result, error) {
 	method := m.name
 	encoded, err := json.Marshal(params)
 	if err != nil {
