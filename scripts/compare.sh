@@ -4,8 +4,9 @@ set -euo pipefail
 export LC_ALL=C
 
 readonly NATS_VERSION=v2.15.3
-readonly ALL_SYSTEMS=sealmq,nats,mosquitto
-readonly ALL_WORKLOADS=quiet,64x64,64x512,10000x1,fanout
+readonly MAIN_SYSTEMS=sealmq,nats,mosquitto
+readonly ALL_SYSTEMS=$MAIN_SYSTEMS,bare,acl
+readonly ALL_WORKLOADS=quiet,64x64,64x512,10000x1,fanout,qos2
 readonly READY_SECONDS=60
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 readonly ROOT
@@ -13,14 +14,16 @@ readonly ROOT
 usage() {
 	cat <<END
 Usage: scripts/compare.sh [--systems LIST] [--workloads LIST] [--duration 10s] [--port 21000]
-                          [--contract FILE|none] [--sealmq PROGRAM] [--keep]
+                          [--contract FILE] [--sealmq PROGRAM] [--keep]
 
 Each system starts afresh for each workload, alone and on loopback. Lists take commas.
 
-Systems (default all):
+Systems (default the first three):
   sealmq     four validators as separate processes, each running the contract on every message
   nats       three NATS $NATS_VERSION servers: JetStream over MQTT, three replicas, sync always
   mosquitto  one Mosquitto that stores nothing
+  bare       sealmq with no contract
+  acl        sealmq with a password file, and an ACL file of 1,000 users
 
 Workloads (default all; MQTT 3.1.1, QoS 1, 100 bytes, clients spread over the nodes):
   quiet      10 messages a second
@@ -28,6 +31,7 @@ Workloads (default all; MQTT 3.1.1, QoS 1, 100 bytes, clients spread over the no
   64x512     64 publishers with 512 in flight each
   10000x1    10,000 publishers with one in flight each
   fanout     4 publishers to 200 subscribers; the others have one subscriber
+  qos2       64x64 at QoS 2
 
   --duration  how long each workload publishes
   --port      the first of 30 free ports
@@ -51,6 +55,7 @@ workload_flags() {
 	64x64) echo --publishers 64 --inflight 64 ;;
 	64x512) echo --publishers 64 --inflight 512 ;;
 	10000x1) echo --publishers 10000 --inflight 1 ;;
+	qos2) echo --publishers 64 --inflight 64 --qos 2 ;;
 	fanout) echo --publishers 4 --inflight 64 --subscribers 200 ;;
 	esac
 }
@@ -89,11 +94,27 @@ await() {
 # addresses N lists the MQTT ports of N nodes.
 addresses() { seq -s , -f 127.0.0.1:%g "$port" $((port + $1 - 1)); }
 
-# Each start_ function is given the workload, and sets brokers.
-start_sealmq() {
-	local i flags=(--nodes 4 --dir "$run/data" --mqtt-port "$port" --http-port $((port + 10)) --p2p-port $((port + 20)))
-	[[ $contract == none ]] || flags+=(--contract "$contract")
-	"$sealmq" testnet "${flags[@]}" >"$run/testnet.log" 2>&1 || return 1
+# Each start_ function is given the workload, and sets brokers and, if it needs one, login.
+start_sealmq() { start_testnet --contract "$contract"; }
+
+start_bare() { start_testnet; }
+
+start_acl() {
+	local i
+	echo compare | "$sealmq" user add bench --file "$run/passwords" >"$run/user.log" 2>&1 || return 1
+	{
+		echo 'pattern write status/%c'
+		for i in $(seq 1000); do printf 'user user%d\ntopic readwrite site%d/#\n' "$i" "$i"; done
+		printf 'user bench\ntopic deny bench/+/+/secret\ntopic readwrite bench/#\n'
+	} >"$run/acl"
+	login=(--user bench --password compare)
+	start_testnet --contract "$contract" --password-file "$run/passwords" --acl-file "$run/acl"
+}
+
+start_testnet() {
+	local i
+	"$sealmq" testnet --nodes 4 --dir "$run/data" --mqtt-port "$port" --http-port $((port + 10)) --p2p-port $((port + 20)) "$@" \
+		>"$run/testnet.log" 2>&1 || return 1
 	for i in 0 1 2 3; do
 		spawn "node$i" "$sealmq" start --home "$run/data/node$i"
 	done
@@ -145,18 +166,18 @@ field() { sed -n "s/^  \"$1\": \([-+.e0-9]*\),\{0,1\}$/\1/p" "$run/report.json";
 
 # measure WORKLOAD SYSTEM appends one line to the results.
 measure() {
-	local result=ok flags
+	local result=ok flags login=()
 	run=$work/$1-$2
 	mkdir "$run"
 	read -ra flags <<<"$(workload_flags "$1")"
 	echo "$1 on $2" >&2
 	# A system is ready when a few messages have gone through each of its nodes.
-	if ! "start_$2" "$1" || ! await "$sealmq" bench --broker "$brokers" --publishers 4 --count 8 --timeout 5s; then
+	if ! "start_$2" "$1" || ! await "$sealmq" bench --broker "$brokers" "${login[@]}" --publishers 4 --count 8 --timeout 5s; then
 		result="did not start"
 		tail -n 3 "$run"/*.log >&2
 	else
 		# In the background, so that a signal to this script is handled at once.
-		"$sealmq" bench --broker "$brokers" --duration "$duration" --timeout 30s --json "${flags[@]}" >"$run/report.json" &
+		"$sealmq" bench --broker "$brokers" "${login[@]}" --duration "$duration" --timeout 30s --json "${flags[@]}" >"$run/report.json" &
 		servers+=($!)
 		wait $! || result=failed
 		unset "servers[$((${#servers[@]} - 1))]"
@@ -207,7 +228,7 @@ check_list() {
 
 uses() { [[ ,$systems, == *,"$1",* ]]; }
 
-systems=$ALL_SYSTEMS workloads=$ALL_WORKLOADS duration=10s port=21000
+systems=$MAIN_SYSTEMS workloads=$ALL_WORKLOADS duration=10s port=21000
 contract=$ROOT/scripts/compare-contract.yaml sealmq='' keep=false status=0 servers=()
 while (($#)); do
 	case $1 in
@@ -226,8 +247,8 @@ check_list system "$systems" $ALL_SYSTEMS
 check_list workload "$workloads" $ALL_WORKLOADS
 [[ $duration =~ ^[1-9][0-9]*[sm]$ ]] || die "--duration takes seconds or minutes, such as 10s or 2m"
 [[ $port =~ ^[1-9][0-9]{3,4}$ && $port -le 65500 ]] || die "--port takes a number from 1000 to 65500"
-[[ $contract == none || -r $contract ]] || die "cannot read the contract $contract"
-if uses sealmq; then
+[[ -r $contract ]] || die "cannot read the contract $contract"
+if uses sealmq || uses bare || uses acl; then
 	command -v curl >/dev/null || die "curl is not installed: run apt-get install curl"
 fi
 if uses mosquitto; then
