@@ -37,8 +37,14 @@ func newActProposeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "propose KIND",
 		Short: "Write an act for the members to approve; it changes nothing yet",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		// The flags of a mistyped kind are not what is wrong.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("there is no act %q: \"%s --help\" lists the kinds", args[0], cmd.CommandPath())
+			}
+			return cmd.Help()
+		},
 	}
 	for _, p := range []*proposer{
 		proposeAddMember(), proposeRemoveMember(), proposeRotateMemberKey(),

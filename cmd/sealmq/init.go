@@ -105,7 +105,7 @@ func (f *initFlags) run(out io.Writer, loadMemberKey func() (ed25519.PrivateKey,
 	if err := node.WriteCard(path, card); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "The node's key is node.key, in %s. It is secret and stays on this server.\n", f.dir)
+	fmt.Fprintf(out, "The node key is %s. It is secret and stays on this server.\n", node.KeyPath(f.dir))
 	fmt.Fprintf(out, "Wrote %s, the card of %s.\n", path, founding.Describe(card.AsNode()))
 	if memberKey == nil {
 		fmt.Fprintln(out, "Take it to the machine with the member key, and run there: sealmq init sign card.json --key member.key")

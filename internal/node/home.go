@@ -48,7 +48,7 @@ func OpenHome(dir string) (*Home, error) {
 	if h.Config, err = readConfig(path, h.Genesis); err != nil {
 		return nil, err
 	}
-	if h.key, err = readNodeKey(dir); err != nil {
+	if h.key, err = keyfile.Read(KeyPath(dir)); err != nil {
 		return nil, err
 	}
 	if i := slices.IndexFunc(h.Genesis.Nodes, func(n ledger.Node) bool { return n.Key == ledger.PublicKeyOf(h.key) }); i >= 0 {
@@ -65,10 +65,6 @@ func OpenHome(dir string) (*Home, error) {
 	}
 	h.Self = card.AsNode()
 	return h, nil
-}
-
-func readNodeKey(dir string) (ed25519.PrivateKey, error) {
-	return keyfile.Read(filepath.Join(dir, nodeKeyFile))
 }
 
 // ReadGenesis reads and checks a genesis file.

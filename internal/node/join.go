@@ -20,6 +20,9 @@ const joinedPasswordFile = "passwords"
 // CardPath returns where a home keeps its public card.
 func CardPath(dir string) string { return filepath.Join(dir, cardFile) }
 
+// KeyPath returns where a home keeps its node key.
+func KeyPath(dir string) string { return filepath.Join(dir, nodeKeyFile) }
+
 // MemberKeyPath returns where a home keeps the member key, unless it is kept elsewhere.
 func MemberKeyPath(dir string) string { return filepath.Join(dir, memberKeyFile) }
 
@@ -35,7 +38,7 @@ func PrepareHome(dir string) error {
 
 // Introduce makes the home's node key, or keeps the one that it has, and signs the card with it.
 func Introduce(dir string, card *founding.Card) error {
-	key, _, err := keyfile.Ensure(filepath.Join(dir, nodeKeyFile))
+	key, _, err := keyfile.Ensure(KeyPath(dir))
 	if err == nil {
 		card.SignAsNode(key)
 	}
@@ -105,7 +108,7 @@ func (j Joining) Join() (*Home, error) {
 }
 
 func (j Joining) checkCard() (*founding.Card, error) {
-	key, err := readNodeKey(j.Dir)
+	key, err := keyfile.Read(KeyPath(j.Dir))
 	if err != nil {
 		return nil, err
 	}

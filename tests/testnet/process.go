@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +23,10 @@ const (
 func MainWith(m *testing.M, main func()) {
 	if os.Getenv(childVariable) == "" {
 		os.Exit(m.Run())
+	}
+	if filepath.Base(os.Args[0]) == shellCommand { // its standard input is the script's to use
+		main()
+		return
 	}
 	go func() {
 		// The test binary holds the other end, which closes however it dies.
@@ -53,11 +58,16 @@ func spawn(t testing.TB, args ...string) *Process {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, err)
-	p := &Process{cmd: exec.Command(self, args...), exited: make(chan struct{})}
+	return launch(t, exec.Command(self, args...))
+}
+
+func launch(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p := &Process{cmd: cmd, exited: make(chan struct{})}
 	// By default the race detector sleeps for a second at exit.
-	p.cmd.Env = append(os.Environ(), childVariable+"=1", "GORACE=atexit_sleep_ms=0")
+	p.cmd.Env = append(cmd.Environ(), childVariable+"=1", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = p, p, diesWithParent()
-	_, err = p.cmd.StdinPipe()
+	_, err := p.cmd.StdinPipe()
 	must(t, err)
 	must(t, p.cmd.Start())
 	go func() {
