@@ -49,6 +49,7 @@ type Outbox struct {
 	inFlight []*draft
 	turn     ledger.Turn // for the next batch; Next is 0 until our own opening is committed
 	hurry    bool
+	spare    []byte // the last sealed draft's buffer, which saves the next from growing its own
 }
 
 // draft is a batch from its first entry to its commit.
@@ -104,7 +105,7 @@ func (o *Outbox) SubmitNow(entry *ledger.Entry, waiter ledger.Waiter) {
 
 func (o *Outbox) add(entry *ledger.Entry, t ticket, weight int64) {
 	if n := len(o.waiting); n == 0 || o.waiting[n-1].full() {
-		o.waiting = append(o.waiting, &draft{since: time.Now()})
+		o.waiting, o.spare = append(o.waiting, &draft{since: time.Now(), entries: o.spare}), nil
 	}
 	d := o.waiting[len(o.waiting)-1]
 	d.entries, d.tickets, d.weight = entry.Append(d.entries), append(d.tickets, t), d.weight+weight
@@ -136,7 +137,7 @@ func (o *Outbox) Run(ctx context.Context, send func(*ledger.Batch)) {
 		for d := o.nextDraft(); d != nil; d = o.nextDraft() {
 			batch := ledger.SealBatch(o.cfg.ChainID, o.cfg.Key, d.header, d.entries)
 			o.mu.Lock()
-			d.id, d.entries = batch.ID, nil
+			d.id, d.entries, o.spare = batch.ID, nil, d.entries[:0]
 			o.mu.Unlock()
 			send(batch)
 		}
