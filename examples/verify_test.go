@@ -6,15 +6,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sealmq/sealmq/tests/debian"
 )
 
 const (
-	python  = "/usr/bin/python3"
 	vectors = "../ledger/audit/testdata"
 )
 
 func TestVerifyScriptProvesGoodFiles(t *testing.T) {
-	needPython(t)
+	debian.NeedModule(t, "cryptography")
 	for _, name := range []string{"proof.json", "bundle.json"} {
 		t.Run(name, func(t *testing.T) {
 			checkScript(t, filepath.Join(vectors, name), 0, "proved: ")
@@ -23,7 +24,7 @@ func TestVerifyScriptProvesGoodFiles(t *testing.T) {
 }
 
 func TestVerifyScriptRefusesDamagedFiles(t *testing.T) {
-	needPython(t)
+	debian.NeedModule(t, "cryptography")
 	files, err := filepath.Glob(filepath.Join(vectors, "damaged", "*"))
 	if err != nil || len(files) == 0 {
 		t.Fatalf("found no damaged files: %v", err)
@@ -46,7 +47,7 @@ func checkScript(t *testing.T, file string, code int, prefix string) {
 			t.Fatal(err)
 		}
 	}
-	cmd := exec.CommandContext(t.Context(), python, "verify.py", genesis, file)
+	cmd := exec.CommandContext(t.Context(), debian.Python, "verify.py", genesis, file)
 	out, err := cmd.CombinedOutput()
 	if got := cmd.ProcessState.ExitCode(); got != code {
 		t.Errorf("exit code %d (%v), want %d", got, err, code)
@@ -54,17 +55,4 @@ func checkScript(t *testing.T, file string, code int, prefix string) {
 	if text := string(out); !strings.HasPrefix(text, prefix) || strings.Count(text, "\n") != 1 {
 		t.Errorf("want one line that starts with %q, got:\n%s", prefix, text)
 	}
-}
-
-func needPython(t *testing.T) {
-	t.Helper()
-	out, err := exec.CommandContext(t.Context(), python, "-c", "import cryptography").CombinedOutput()
-	if err == nil {
-		return
-	}
-	stop := t.Skipf
-	if os.Getenv("CI") == "true" {
-		stop = t.Fatalf
-	}
-	stop("needs %s with Debian's python3-cryptography: %v\n%s", python, err, out)
 }

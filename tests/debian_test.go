@@ -2,52 +2,27 @@ package tests
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/sealmq/sealmq/tests/debian"
 
 	"github.com/sealmq/sealmq/ledger/rpc"
 	"github.com/sealmq/sealmq/tests/testnet"
 )
 
-// python is Debian's own interpreter, the one that sees Debian's Python packages.
-const python = "/usr/bin/python3"
-
-// needPackage skips the test if a probe for a Debian package failed. In CI it fails the test.
-func needPackage(t *testing.T, name string, probe error) {
-	t.Helper()
-	switch {
-	case probe == nil:
-	case os.Getenv("CI") == "true":
-		t.Fatalf("CI needs Debian's %s: %v", name, probe)
-	default:
-		t.Skipf("install Debian's %s to run this test: %v", name, probe)
-	}
-}
-
-func command(t *testing.T, name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), testnet.Patience)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, name, args...)
-	// Mosquitto's clients would take further options from the user's own files.
-	cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+t.TempDir())
-	return cmd
-}
-
 func mosquitto(t *testing.T, program string, n *testnet.Node, v version, qos int, args ...string) *exec.Cmd {
 	host, port, _ := net.SplitHostPort(n.MQTT)
-	return command(t, program, append([]string{"-h", host, "-p", port, "-V", v.String(), "-q", fmt.Sprint(qos)}, args...)...)
+	return debian.Command(t, program, append([]string{"-h", host, "-p", port, "-V", v.String(), "-q", fmt.Sprint(qos)}, args...)...)
 }
 
 func testMosquittoClients(t *testing.T, network *testnet.Network) {
-	_, err := exec.LookPath("mosquitto_sub")
-	needPackage(t, "mosquitto-clients", err)
+	debian.Need(t, "mosquitto_sub")
 	// A subscriber that has printed this is known to be listening.
-	_, err = network.Nodes[0].RPC.DeliverTransaction(t.Context(), rpc.Message{Topic: "mosquitto/ready", Payload: []byte("yes"), Retain: true})
+	_, err := network.Nodes[0].RPC.DeliverTransaction(t.Context(), rpc.Message{Topic: "mosquitto/ready", Payload: []byte("yes"), Retain: true})
 	must(t, err)
 	network.AssertSameRoot(t)
 	for _, v := range versions {
@@ -77,11 +52,11 @@ func testMosquittoClients(t *testing.T, network *testnet.Network) {
 }
 
 func testPythonClient(t *testing.T, network *testnet.Network) {
-	needPackage(t, "python3-paho-mqtt", command(t, python, "-c", "import paho.mqtt.client").Run())
+	debian.NeedModule(t, "paho.mqtt.client")
 	for _, v := range versions {
 		t.Run(v.String(), func(t *testing.T) {
 			var faults strings.Builder
-			script := command(t, python, "testdata/round_trip.py", fmt.Sprint(uint(v)), network.Nodes[1].MQTT, network.Nodes[2].MQTT)
+			script := debian.Command(t, debian.Python, "testdata/round_trip.py", fmt.Sprint(uint(v)), network.Nodes[1].MQTT, network.Nodes[2].MQTT)
 			script.Stderr = &faults
 			got, err := script.Output()
 			const want = "python/room1/temp 0 28.51\npython/room1/temp 1 28.51\npython/room1/temp 2 28.51\n"

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/durable"
 	"github.com/sealmq/sealmq/ledger/audit"
 )
 

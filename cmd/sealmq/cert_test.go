@@ -2,17 +2,17 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/sealmq/sealmq/tests/debian"
 
 	"go.uber.org/zap"
 
@@ -21,15 +21,10 @@ import (
 	"github.com/sealmq/sealmq/tests/testnet"
 )
 
-// runInstalled runs another maker's program in dir, and returns its output. Outside CI, a missing one skips the test.
+// runInstalled runs another maker's program in dir, and returns its output.
 func runInstalled(t *testing.T, dir, program string, args ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("install %s to run this test: %v", program, err)
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), testnet.Patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := debian.Command(t, program, args...)
 	cmd.Dir = dir
 	out, err := cmd.CombinedOutput()
 	if err != nil {

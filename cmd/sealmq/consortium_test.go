@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/sealmq/sealmq/tests/debian"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 
@@ -26,9 +27,7 @@ import (
 // TestConsortium does all that docs/consortium.md says. The commands of its own only check the result.
 func TestConsortium(t *testing.T) {
 	for _, tool := range []string{"bash", "openssl", "mosquitto_pub", "mosquitto_sub"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("%s is not installed", tool)
-		}
+		debian.Need(t, tool)
 	}
 	g := newGuide(t)
 	g.follow(t, "")

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/sealmq/sealmq/internal/durable"
 
 	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger/topic"
@@ -106,5 +106,5 @@ func (p *Passwords) Remove(user string) {
 // Write replaces the file at path in one step. Only its owner can read it.
 func (p *Passwords) Write(path string) error {
 	text := strings.Join(append(slices.Clip(p.lines), ""), "\n")
-	return renameio.WriteFile(path, []byte(text), 0o600, renameio.WithStaticPermissions(0o600))
+	return durable.WriteFile(path, []byte(text))
 }

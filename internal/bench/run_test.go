@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sealmq/sealmq/tests/debian"
+
 	"github.com/eclipse/paho.golang/packets"
 )
 
@@ -231,10 +233,7 @@ func TestAgainstMosquitto(t *testing.T) {
 
 func startMosquitto(t *testing.T) (address string) {
 	t.Helper()
-	program, err := exec.LookPath("mosquitto")
-	if err != nil {
-		t.Skip("mosquitto is not installed")
-	}
+	program := debian.Need(t, "/usr/sbin/mosquitto")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

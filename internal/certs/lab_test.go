@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sealmq/sealmq/tests/debian"
+
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
@@ -38,9 +40,7 @@ type lab struct {
 
 func newLab(t *testing.T) *lab {
 	t.Helper()
-	if _, err := exec.LookPath("openssl"); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("install openssl to run this test: %v", err)
-	}
+	debian.Need(t, "openssl")
 	l := &lab{T: t, dir: t.TempDir()}
 	l.trust(nil)
 	return l

@@ -13,9 +13,9 @@ import (
 	"github.com/cometbft/cometbft/store"
 	"github.com/cometbft/cometbft/types"
 
-	"github.com/sealmq/sealmq/internal/consensus/durable"
 	"github.com/sealmq/sealmq/internal/consensus/pebbledb"
 	"github.com/sealmq/sealmq/internal/consensus/signer"
+	"github.com/sealmq/sealmq/internal/durable"
 	"github.com/sealmq/sealmq/ledger"
 )
 

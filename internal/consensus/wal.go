@@ -10,7 +10,7 @@ import (
 
 	cmtconsensus "github.com/cometbft/cometbft/consensus"
 
-	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/durable"
 )
 
 // wal tends the files of CometBFT's write-ahead log, from which a restarted validator

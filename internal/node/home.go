@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/durable"
 	"github.com/sealmq/sealmq/internal/keyfile"
 	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger"

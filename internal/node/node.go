@@ -23,7 +23,7 @@ import (
 	"github.com/sealmq/sealmq/contracts/notary"
 	"github.com/sealmq/sealmq/internal/access"
 	"github.com/sealmq/sealmq/internal/consensus"
-	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/durable"
 	"github.com/sealmq/sealmq/internal/outbox"
 	"github.com/sealmq/sealmq/internal/quota"
 	"github.com/sealmq/sealmq/internal/session"

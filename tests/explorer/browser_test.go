@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/sealmq/sealmq/tests/debian"
 
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/log"
@@ -29,17 +30,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// startChromium skips the test if there is no Chromium. In CI it fails the test.
 func startChromium(t *testing.T) context.Context {
 	t.Helper()
-	path, err := exec.LookPath("chromium")
-	switch {
-	case err == nil:
-	case os.Getenv("CI") == "true":
-		t.Fatalf("CI needs Debian's chromium: %v", err)
-	default:
-		t.Skipf("install Debian's chromium to run this test: %v", err)
-	}
+	path := debian.Need(t, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.DisableGPU,
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)

@@ -2,37 +2,16 @@ package sessions
 
 import (
 	"bufio"
-	"context"
 	"net"
-	"os"
 	"os/exec"
 	"strconv"
 	"sync"
 	"testing"
 
+	"github.com/sealmq/sealmq/tests/debian"
+
 	"github.com/sealmq/sealmq/tests/testnet"
 )
-
-// needPackage skips the test if a probe for a Debian package failed. In CI it fails the test.
-func needPackage(t *testing.T, name string, probe error) {
-	t.Helper()
-	switch {
-	case probe == nil:
-	case os.Getenv("CI") == "true":
-		t.Fatalf("CI needs Debian's %s: %v", name, probe)
-	default:
-		t.Skipf("install Debian's %s to run this test: %v", name, probe)
-	}
-}
-
-// command returns a program that reads none of the user's own settings, and ends with the test.
-func command(t *testing.T, name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), testnet.Patience)
-	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env = append(os.Environ(), "XDG_CONFIG_HOME="+t.TempDir())
-	return cmd
-}
 
 func run(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
@@ -65,11 +44,10 @@ func follow(t *testing.T, cmd *exec.Cmd) *subscriber {
 }
 
 func mosquitto(t *testing.T, version string) stockClient {
-	_, err := exec.LookPath("mosquitto_sub")
-	needPackage(t, "mosquitto-clients", err)
+	debian.Need(t, "mosquitto_sub")
 	program := func(t *testing.T, name string, n *testnet.Node, args ...string) *exec.Cmd {
 		host, port, _ := net.SplitHostPort(n.MQTT)
-		return command(t, name, append([]string{"-h", host, "-p", port, "-V", version}, args...)...)
+		return debian.Command(t, name, append([]string{"-h", host, "-p", port, "-V", version}, args...)...)
 	}
 	return stockClient{
 		subscribe: func(t *testing.T, n *testnet.Node, w wish) *subscriber {
@@ -89,10 +67,9 @@ func mosquitto(t *testing.T, version string) stockClient {
 }
 
 func pahoPython(t *testing.T, level string) stockClient {
-	const python = "/usr/bin/python3" // Debian's own, the one that sees Debian's Python packages
-	needPackage(t, "python3-paho-mqtt", command(t, python, "-c", "import paho.mqtt.client").Run())
+	debian.NeedModule(t, "paho.mqtt.client")
 	script := func(t *testing.T, n *testnet.Node, args ...string) *exec.Cmd {
-		return command(t, python, append([]string{"testdata/client.py", level, n.MQTT}, args...)...)
+		return debian.Command(t, debian.Python, append([]string{"testdata/client.py", level, n.MQTT}, args...)...)
 	}
 	return stockClient{
 		subscribe: func(t *testing.T, n *testnet.Node, w wish) *subscriber {

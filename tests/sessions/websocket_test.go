@@ -5,11 +5,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sealmq/sealmq/tests/debian"
 
 	"github.com/eclipse/paho.golang/packets"
 
@@ -27,8 +28,7 @@ func testWebSocketKeepAlive(t *testing.T, nodes []*testnet.Node) {
 }
 
 func testBrowser(t *testing.T, nodes []*testnet.Node) {
-	_, err := exec.LookPath("chromium")
-	needPackage(t, "chromium", err)
+	debian.Need(t, "chromium")
 	events := make(chan string, 10)
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServer(http.Dir("testdata")))
@@ -56,7 +56,7 @@ func testBrowser(t *testing.T, nodes []*testnet.Node) {
 func startBrowser(t *testing.T, page string) {
 	t.Helper()
 	// Containers seldom allow Chromium's sandbox. It sees only our own page, and resolves no name.
-	browser := command(t, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
+	browser := debian.Command(t, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--no-proxy-server",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir="+t.TempDir(), page)
 	var output strings.Builder

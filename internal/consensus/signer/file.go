@@ -11,7 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/sealmq/sealmq/internal/consensus/durable"
+	"github.com/sealmq/sealmq/internal/durable"
 )
 
 const (
