@@ -70,7 +70,7 @@ func testVerdicts(t *testing.T, network *testnet.Network) {
 					notice := watchers[j].take(t, 1)[0]
 					var about rpc.Record
 					must(t, json.Unmarshal([]byte(notice.payload), &about))
-					if notice.topic != "$ledger/"+step.verdict.String()+"/"+step.message.topic || ledger.Breaches(about.Checks) != step.breaches || about.Payload != nil {
+					if notice.topic != "$ledger/"+step.verdict.String()+"/"+step.message.topic || ledger.Breaches(about.Checks) != step.breaches || about.Content != nil {
 						t.Errorf("the notice is %s %s", notice.topic, notice.payload)
 					}
 				}
