@@ -72,6 +72,9 @@ func describeAge(c *audit.Signed, asked time.Time) string {
 
 // fromNetwork makes an error that may quote a node safe to print, and adds the next step if no node was there.
 func fromNetwork(err error) error {
+	if advice := loginAdvice(err); advice != "" {
+		return errors.New(printable(err.Error()) + advice)
+	}
 	if errors.Is(err, rpc.ErrUnreachable) {
 		return fmt.Errorf("%s\nGive a running node's HTTP port with --rpc", printable(err.Error()))
 	}

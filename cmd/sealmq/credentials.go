@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,4 +48,15 @@ func (f *credentialFlags) client(url string) (*rpc.Client, error) {
 		return nil, fmt.Errorf("--rpc: %w", err)
 	}
 	return client, nil
+}
+
+// loginAdvice returns what to add to the error of a call that failed over TLS or credentials, or else "".
+func loginAdvice(err error) string {
+	if refusal, ok := errors.AsType[*rpc.Error](err); ok && refusal.Code == rpc.CodeDenied {
+		return "\nCredentials are given with --user and SEALMQ_PASSWORD, with --token, or with --cert and --key"
+	}
+	if !errors.Is(err, rpc.ErrUnreachable) {
+		return ""
+	}
+	return strings.TrimPrefix(certs.Explain(err).Error(), err.Error())
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/sealmq/sealmq/internal/certs"
 	"github.com/sealmq/sealmq/ledger/rpc"
 )
 
@@ -33,8 +32,8 @@ func runQuery[T any](out io.Writer, f *queryFlags, ask func(*rpc.Client) (T, err
 	}
 	result, err := ask(client)
 	switch {
-	case certs.Explain(err) != err: //nolint:errorlint // it returns any other error as it is
-		return certs.Explain(err)
+	case loginAdvice(err) != "":
+		return fmt.Errorf("%s%s", printable(err.Error()), loginAdvice(err))
 	case errors.Is(err, rpc.ErrUnreachable):
 		return fmt.Errorf("%w\nStart a network with `sealmq dev`, or give a running node's HTTP port with --rpc", err)
 	case err != nil:

@@ -138,11 +138,9 @@ type clientRules struct {
 // rulesFor takes "" for a user or a client id that there is not.
 func (a *ACL) rulesFor(user, client string) *clientRules {
 	rules := &clientRules{own: a.blocks[user]}
-	if strings.ContainsAny(user+client, "+#") {
-		return rules
-	}
+	hasWildcard := strings.ContainsAny(user+client, "+#")
 	for _, pattern := range a.patterns {
-		if filled, applies := pattern.fill(user, client); applies {
+		if filled, applies := pattern.fill(user, client); applies && (!hasWildcard || pattern.right == deny) {
 			rules.patterns = append(rules.patterns, filled)
 		}
 	}

@@ -16,6 +16,8 @@ package testnet
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -27,9 +29,12 @@ type Options struct {
 	Nodes     int
 	Contracts []string           // YAML sources, in force from the first block
 	Configure func(*node.Config) // edits each node's configuration
+	// Closed makes the network deny by default, as a real one does.
+	Closed                bool
+	PasswordFile, ACLFile string // every node gets a copy
 }
 
-// Network is an open network on loopback, in which node i is the validator of member org<i>.
+// Network is a network on loopback, in which node i is the validator of member org<i>.
 type Network struct {
 	Nodes []*Node
 }
@@ -48,7 +53,7 @@ func Start(t testing.TB, options Options) *Network {
 // New writes a network's files, and starts no node.
 func New(t testing.TB, options Options) *Network {
 	t.Helper()
-	plan := node.Testnet{Dir: t.TempDir(), Nodes: cmp.Or(options.Nodes, 4), Ports: FreePorts(t)}
+	plan := node.Testnet{Dir: t.TempDir(), Nodes: cmp.Or(options.Nodes, 4), Ports: FreePorts(t), PasswordFile: options.PasswordFile, ACLFile: options.ACLFile}
 	if plan.Nodes > MaxNodes {
 		t.Fatalf("a test network has at most %d nodes, not %d", MaxNodes, plan.Nodes)
 	}
@@ -56,6 +61,9 @@ func New(t testing.TB, options Options) *Network {
 		plan.Contracts = append(plan.Contracts, node.ContractFile{Name: fmt.Sprintf("contract %d", i), Source: []byte(source)})
 	}
 	must(t, plan.Write())
+	if options.Closed {
+		closeGenesis(t, plan)
+	}
 	network := &Network{}
 	for i := range plan.Nodes {
 		n := newNode(t, plan.HomeDir(i))
@@ -65,6 +73,19 @@ func New(t testing.TB, options Options) *Network {
 		network.Nodes = append(network.Nodes, n)
 	}
 	return network
+}
+
+func closeGenesis(t testing.TB, plan node.Testnet) {
+	t.Helper()
+	genesis, err := node.ReadGenesis(plan.GenesisPath())
+	must(t, err)
+	genesis.Open = false
+	data, err := genesis.JSON()
+	must(t, err)
+	must(t, os.WriteFile(plan.GenesisPath(), data, 0o644))
+	for i := range plan.Nodes {
+		must(t, os.WriteFile(filepath.Join(plan.HomeDir(i), "genesis.json"), data, 0o644))
+	}
 }
 
 // Running returns the nodes that are not stopped, killed or paused.

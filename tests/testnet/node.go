@@ -51,6 +51,8 @@ type Node struct {
 	MQTT   string // host:port
 	URL    string // http://host:port
 	RPC    *rpc.Client
+	// Transport, unless nil, is how Health reaches a node whose URL has been changed to https.
+	Transport http.RoundTripper
 
 	runs    []*Process
 	process *Process // nil while the node is down
@@ -150,7 +152,7 @@ func (n *Node) Log() string { return n.runs[len(n.runs)-1].Output() }
 
 // Health returns nil if /healthz answers 200, and else the status and the cause that it gives.
 func (n *Node) Health() error {
-	client := http.Client{Timeout: Patience}
+	client := http.Client{Timeout: Patience, Transport: n.Transport}
 	response, err := client.Get(n.URL + "/healthz")
 	if err != nil {
 		return err
