@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
-	"github.com/sealmq/sealmq/internal/textfile"
 	"github.com/sealmq/sealmq/ledger/topic"
 )
 
@@ -44,13 +44,12 @@ type ACL struct {
 
 // ReadACL reads an ACL file. An error names the line at fault.
 func ReadACL(path string) (*ACL, error) {
-	text, err := textfile.Read(path)
+	lines, err := readLines(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ACL file: %w", err)
 	}
-	acl, user, number := &ACL{blocks: map[string]*block{}}, "", 0
-	for line := range strings.Lines(string(text)) {
-		number++
+	acl, user := &ACL{blocks: map[string]*block{}}, ""
+	for i, line := range lines {
 		switch keyword, rest := cutWord(line); {
 		case keyword == "" || line[0] == '#':
 		case keyword == "user":
@@ -65,7 +64,7 @@ func ReadACL(path string) (*ACL, error) {
 			err = errors.New(`a line must start with "user", "topic" or "pattern", or with # in its first column`)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
+			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
 	}
 	return acl, nil
@@ -73,7 +72,7 @@ func ReadACL(path string) (*ACL, error) {
 
 func cutWord(text string) (word, rest string) {
 	text = strings.TrimSpace(text)
-	if i := strings.IndexAny(text, " \t"); i >= 0 {
+	if i := strings.IndexFunc(text, unicode.IsSpace); i >= 0 {
 		return text[:i], strings.TrimSpace(text[i:])
 	}
 	return text, ""

@@ -27,18 +27,26 @@ type passwordLine struct {
 
 // ReadPasswords reads a password file. An error names the line at fault, and never shows its password.
 func ReadPasswords(path string) (*Passwords, error) {
-	text, err := textfile.Read(path)
+	lines, err := readLines(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the password file: %w", err)
 	}
-	p := &Passwords{users: map[string]passwordLine{}}
-	for line := range strings.Lines(string(text)) {
-		p.lines = append(p.lines, strings.TrimRight(line, "\r\n"))
-		if err := p.index(len(p.lines) - 1); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", path, len(p.lines), err)
+	p := &Passwords{lines: lines, users: map[string]passwordLine{}}
+	for i := range lines {
+		if err := p.index(i); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
 	}
 	return p, nil
+}
+
+// readLines returns a file's lines, however they end.
+func readLines(path string) (lines []string, err error) {
+	text, err := textfile.Read(path)
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return lines, err
 }
 
 func (p *Passwords) index(at int) error {

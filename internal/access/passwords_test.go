@@ -59,6 +59,11 @@ func TestAFloodOnOneNameDelaysAnotherByOneHash(t *testing.T) {
 			<-finish
 			return nil
 		}
+		expectRefused := func(err error) {
+			if err == nil {
+				t.Error("a guess was let in")
+			}
+		}
 		const guesses = 50
 		guessed, entered := make(chan error, guesses), make(chan error)
 		for range guesses {
@@ -71,13 +76,13 @@ func TestAFloodOnOneNameDelaysAnotherByOneHash(t *testing.T) {
 		finish <- struct{}{}
 		must(t, <-entered)
 
-		<-guessed
+		expectRefused(<-guessed)
 		if err := <-guessed; !errors.Is(err, ErrBusy) {
 			t.Errorf("a log-in that never got its turn: %v", err)
 		}
 		close(finish)
 		for range guesses - 2 {
-			<-guessed
+			expectRefused(<-guessed)
 		}
 	})
 }
