@@ -25,6 +25,7 @@ type Caller struct {
 	client   string
 	evidence evidence
 	scope    *clientRules // a token's; nil for no limit
+	scopeID  string
 
 	reviewing sync.Mutex
 	standing  atomic.Pointer[standing]
@@ -72,12 +73,12 @@ func (c *Caller) Realm() string {
 	return c.Member
 }
 
-// Owner is whom the caller's session is bound to. Whoever holds a limited token counts as
-// another than the user who gave it out, and so cannot evict that user or drain its backlog.
+// Owner is whom the caller's session is bound to. Whoever holds a limited token counts as another than the user
+// who gave it out, and than the holders of its tokens for other topics, so it cannot evict them or drain their backlogs.
 func (c *Caller) Owner() string {
 	switch {
 	case c.scope != nil:
-		return "token:" + c.User
+		return "token:" + c.scopeID + ":" + c.User
 	case c.User != "":
 		return "user:" + c.User
 	}

@@ -34,9 +34,10 @@ type Credentials struct {
 
 // evidence is what a caller logged in with. All of it must stay good.
 type evidence struct {
-	chain   []*x509.Certificate
-	token   string
-	account *account // nil unless the user is in the password file
+	chain     []*x509.Certificate
+	certifier string // the member whose CA the chain led to
+	token     string
+	account   *account // nil unless the user is in the password file
 }
 
 // Login says who a client is. A token names it if there is one, else a password, else a certificate.
@@ -52,7 +53,8 @@ func (g *Guard) Login(ctx context.Context, given Credentials) (*Caller, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.Member, c.User, c.Expires, c.evidence.chain = holder.Member, holder.User, holder.Expires, given.Chain
+		c.Member, c.User, c.Expires = holder.Member, holder.User, holder.Expires
+		c.evidence.chain, c.evidence.certifier = given.Chain, holder.Member
 	}
 	var err error
 	switch {
@@ -88,7 +90,7 @@ func (c *Caller) takeToken(charter *governance.Charter, users *accounts, token s
 	}
 	c.Member, c.User, c.Expires, c.evidence.token = claims.Member, claims.User, c.capExpiry(claims.Expires), token
 	if claims.Scoped {
-		c.scope = newScope(claims.Read, claims.Write)
+		c.scope, c.scopeID = newScope(claims.Read, claims.Write), scopeID(claims.Read, claims.Write)
 	}
 	if users != nil && c.Member == c.guard.cfg.Member {
 		if c.evidence.account = users.byName[c.User]; users.removed[c.User] {
@@ -121,7 +123,10 @@ func (c *Caller) recheck(before, charter *governance.Charter, loaded *files) err
 	}
 	var err error
 	if e.chain != nil {
-		_, err = certs.Identify(charter, e.chain, time.Now())
+		var holder certs.Identity
+		if holder, err = certs.Identify(charter, e.chain, time.Now()); err == nil && holder.Member != e.certifier {
+			err = fmt.Errorf("the certificate no longer counts as one of %s", e.certifier)
+		}
 	}
 	if e.token != "" && err == nil {
 		_, err = tokens.Verify(charter, e.token, time.Now())

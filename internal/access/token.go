@@ -2,8 +2,11 @@ package access
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sealmq/sealmq/internal/tokens"
@@ -18,6 +21,15 @@ func newScope(readable, writable []string) *clientRules {
 		own.add(rule{filter, write})
 	}
 	return &clientRules{own: own}
+}
+
+// scopeID is the same for tokens with the same filters, so a renewed token resumes its session.
+func scopeID(readable, writable []string) string {
+	hash := sha256.New()
+	for _, filters := range [][]string{readable, writable} {
+		fmt.Fprintf(hash, "%q", slices.Compact(slices.Sorted(slices.Values(filters))))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
 // IssueToken returns a token for the caller's user that is limited to the given filters, and when it expires.

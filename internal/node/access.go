@@ -117,6 +117,13 @@ type rpcCaller struct {
 	node *Node
 }
 
+// current is asked at each check, since a batch of calls can outlast the certificate or token that began it.
+func (c rpcCaller) current() bool { return c.Expires.IsZero() || time.Now().Before(c.Expires) }
+
+func (c rpcCaller) MayRead(subject string) bool { return c.current() && c.Caller.MayRead(subject) }
+
+func (c rpcCaller) MayWrite(topic string) bool { return c.current() && c.Caller.MayWrite(topic) }
+
 // Publish records a message that came by RPC, and returns its record once it is committed.
 func (c rpcCaller) Publish(ctx context.Context, topic string, body ledger.Body) (*ledger.Record, error) {
 	if body.Device, body.Received = c.User, ledger.TimeOf(time.Now()); c.User == "" {
