@@ -30,6 +30,7 @@ func (s *Set) States(contract, from string, limit int) []ledger.ContractState {
 func (i *instance) describe() ledger.ContractState {
 	c := i.owner.Contract
 	state := ledger.ContractState{Key: i.key, Topic: i.topic, LastMessage: i.seen.UTC(), Fields: map[string]jsontext.Value{}, Deadlines: map[string]time.Time{}}
+	state.Sources = c.sourcesOf(i.key)
 	var store value.Store
 	for n := range i.fields {
 		state.Fields[c.fields[n].name], _ = store.AppendJSON(nil, store.Restore(&i.fields[n]), 0)
@@ -40,6 +41,25 @@ func (i *instance) describe() ledger.ContractState {
 		}
 	}
 	return state
+}
+
+// sourcesOf returns filters over all topics whose messages can have a key, or nil if the key is the topic.
+func (c *Contract) sourcesOf(key string) []string {
+	keyedBy := strings.TrimSpace(c.key.Source)
+	if keyedBy == builtins[topicVariable].Name {
+		return nil
+	}
+	named := slices.IndexFunc(c.variables[builtinCount:c.firstField()], func(v expr.Variable) bool { return v.Name == keyedBy })
+	filters := slices.Clone(c.Topics)
+	// A key that an earlier version made may be no level at all.
+	for n := 0; n < len(filters) && named >= 0 && !strings.ContainsAny(key, "/+#"); n++ {
+		if at := c.levelAt[n][named]; at >= 0 {
+			levels := strings.Split(filters[n], "/")
+			levels[at] = key
+			filters[n] = strings.Join(levels, "/")
+		}
+	}
+	return filters
 }
 
 // shownBytes is about as much of a value as an explanation quotes.

@@ -24,4 +24,6 @@ type ContractState struct {
 	LastMessage time.Time                 `json:"last_message"`
 	Fields      map[string]jsontext.Value `json:"fields"`
 	Deadlines   map[string]time.Time      `json:"deadlines"` // when each running one is due
+	// Sources are filters over the topics, beside Topic, whose messages can have changed it.
+	Sources []string `json:"-"`
 }

@@ -122,6 +122,8 @@ func (c rpcCaller) current() bool { return c.Expires.IsZero() || time.Now().Befo
 
 func (c rpcCaller) MayRead(subject string) bool { return c.current() && c.Caller.MayRead(subject) }
 
+func (c rpcCaller) MayReadAll(filter string) bool { return c.current() && c.Caller.MayReadAll(filter) }
+
 func (c rpcCaller) MayWrite(topic string) bool { return c.current() && c.Caller.MayWrite(topic) }
 
 // Publish records a message that came by RPC, and returns its record once it is committed.

@@ -14,6 +14,7 @@ import (
 type Caller interface {
 	// MayRead reports whether it may see the bodies of the records about a topic, as Header.Subject gives it.
 	MayRead(subject string) bool
+	MayReadAll(filter string) bool
 	MayWrite(topic string) bool
 	// Publish names the caller in the message, and blocks until that is committed. Its errors
 	// are shown to the caller, and wrap ledger.ErrRefused if the message itself is at fault.

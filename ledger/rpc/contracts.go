@@ -86,7 +86,9 @@ func (s *service) contractState(ctx context.Context, q StateQuery) (StatePage, *
 		return page, err
 	}
 	caller := callerOf(ctx)
-	hidden := func(state ledger.ContractState) bool { return !caller.MayRead(state.Topic) }
+	hidden := func(state ledger.ContractState) bool {
+		return !caller.MayRead(state.Topic) || slices.ContainsFunc(state.Sources, func(filter string) bool { return !caller.MayReadAll(filter) })
+	}
 	if q.Key != nil {
 		page.States, page.Height = s.Contracts.ContractStates(q.Contract, *q.Key, 1)
 		page.States = slices.DeleteFunc(page.States, func(state ledger.ContractState) bool { return state.Key != *q.Key || hidden(state) })

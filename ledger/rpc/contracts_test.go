@@ -28,6 +28,9 @@ func (keptContracts) ContractStates(name, from string, limit int) (states []ledg
 			states = append(states, ledger.ContractState{Key: key, Fields: map[string]jsontext.Value{"f": field}})
 		}
 	}
+	if from == "mixed" {
+		states = []ledger.ContractState{{Key: from, Topic: "open/7", Sources: []string{"open/7", "hidden/7"}}}
+	}
 	return states, 7
 }
 
@@ -68,6 +71,7 @@ func TestContractQueries(t *testing.T) {
 		"GetContracts?contract=small":                  `"contracts":[{"name":"small","version":1,"index":0,"in_force":false`,
 		"GetContractState?contract=small&key=1017":     `"height":7,"states":[{"key":"1017"`,
 		"GetContractState?contract=small&key=101":      `"states":[]`,
+		"GetContractState?contract=small&key=mixed":    `"states":[]`,
 		"GetContractState?contract=small&limit=2":      `"next":"1002"`,
 		"GetContractState?contract=small&limit=501":    "from 1 to 500",
 		"GetContractState?contract=small&key=1&from=1": "not both",

@@ -69,8 +69,9 @@ func admit(caller Caller) Gate {
 	return func(http.ResponseWriter, *http.Request) Caller { return caller }
 }
 
-func (c *memoryChain) MayRead(subject string) bool { return !strings.HasPrefix(subject, "hidden/") }
-func (c *memoryChain) MayWrite(string) bool        { return true }
+func (c *memoryChain) MayRead(subject string) bool   { return !strings.HasPrefix(subject, "hidden/") }
+func (c *memoryChain) MayReadAll(filter string) bool { return c.MayRead(filter) }
+func (c *memoryChain) MayWrite(string) bool          { return true }
 
 func (c *memoryChain) IssueToken([]string, []string, time.Duration) (string, time.Time, error) {
 	return "a.b.c", time.Now(), nil
