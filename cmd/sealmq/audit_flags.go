@@ -43,7 +43,7 @@ func (f *auditorFlags) open() (*audit.Network, []audit.Node, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("--rpc: %w", err)
 		}
-		nodes = append(nodes, audit.Node{Name: parsed.Redacted(), Source: client})
+		nodes = append(nodes, audit.Node{Name: parsed.Redacted(), Source: client, LoggedIn: client.LogsIn()})
 	}
 	network, err := f.genesis.load()
 	return network, nodes, err

@@ -101,7 +101,7 @@ func (a *Auditor) catchUp(ctx context.Context, node Node) error {
 	r.block = r.block[:0]
 	err := reader{node: node, signed: a.signed}.stream(ctx, r.Tally.Records, a.signed.Size, func(leaves []proof.Leaf) error {
 		var withheld error
-		for i := 0; i < len(leaves) && a.network.Genesis.Open; i++ {
+		for i := 0; i < len(leaves) && node.owesBodies(a.network); i++ {
 			if leaves[i].Withheld {
 				withheld, leaves = withheldFault(node, leaves[i].Index), leaves[:i]
 			}

@@ -177,6 +177,9 @@ func TestWithheldBodies(t *testing.T) {
 		c.Withhold = withhold
 		_, err := run(t, newAuditor(c), c)
 		wantFault(t, err, index, false, "withholds")
+		if got := must(newAuditor(c).Run(t.Context(), audit.Node{Source: c, LoggedIn: true})).Tally; got.Withheld != 1 {
+			t.Errorf("withholding record %d from a user of an open network gives %+v", index, got)
+		}
 
 		c = story(t, false)
 		c.Withhold = withhold

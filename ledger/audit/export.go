@@ -35,7 +35,7 @@ type Export struct {
 
 	query  Query
 	reader reader
-	open   bool
+	whole  bool // no body may be withheld
 }
 
 // NewExport fetches and verifies a checkpoint, and proves where the query's times fall in its ledger.
@@ -52,7 +52,7 @@ func NewExport(ctx context.Context, network *Network, node Node, query Query) (*
 	if err != nil {
 		return nil, err
 	}
-	e := &Export{Checkpoint: signed, Until: signed.Size, query: query, reader: reader{node: node, signed: signed}, open: network.Genesis.Open}
+	e := &Export{Checkpoint: signed, Until: signed.Size, query: query, reader: reader{node: node, signed: signed}, whole: node.owesBodies(network)}
 	if len(query.Filters) == 1 {
 		e.reader.filter = query.Filters[0]
 	}
@@ -104,7 +104,7 @@ func (e *Export) Each(ctx context.Context, visit func(*proof.Leaf) error) error 
 			if !e.query.matches(leaf.Topic) {
 				continue
 			}
-			if leaf.Withheld && e.open {
+			if leaf.Withheld && e.whole {
 				return withheldFault(e.reader.node, leaf.Index)
 			}
 			if e.From == 0 && leaf.Seq != 1 && sequences[leaf.Topic] == nil {
@@ -141,7 +141,7 @@ func (e *Export) Bundle(ctx context.Context, indexes []uint64) (*proof.Bundle, e
 			switch {
 			case err != nil || leaf.Index != asked[i]:
 				return nil, servedFault(asked[i], "%s sent a false proof of it", node.Name)
-			case leaf.Withheld && e.open:
+			case leaf.Withheld && e.whole:
 				return nil, withheldFault(node, leaf.Index)
 			}
 			bundle.Records = append(bundle.Records, proof.Inclusion{Record: leaf.Show(), Path: inclusion.Path})

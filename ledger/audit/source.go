@@ -29,7 +29,12 @@ type Source interface {
 type Node struct {
 	Name string
 	Source
+	// LoggedIn says that the calls carry credentials, whose rights may end short of some bodies.
+	LoggedIn bool
 }
+
+// owesBodies reports whether a withheld body is a fault of the node's.
+func (n Node) owesBodies(network *Network) bool { return network.Genesis.Open && !n.LoggedIn }
 
 // ErrNoAnswer marks a call that failed. It proves nothing about the ledger, and may work later.
 var ErrNoAnswer = errors.New("no answer")
@@ -75,5 +80,5 @@ func signedFault(index uint64, format string, args ...any) *Fault {
 }
 
 func withheldFault(node Node, index uint64) *Fault {
-	return servedFault(index, "%s withholds its body, which anyone may read on this network", node.Name)
+	return servedFault(index, "%s withholds its body, which anyone may read on an open network; if the node has an ACL, log in as a user", node.Name)
 }

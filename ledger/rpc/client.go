@@ -73,6 +73,12 @@ func NewClient(nodeURL string, options ...Option) (*Client, error) {
 	return c, nil
 }
 
+// LogsIn reports whether the calls carry credentials.
+func (c *Client) LogsIn() bool {
+	hasCertificate := c.login.TLS != nil && (len(c.login.TLS.Certificates) > 0 || c.login.TLS.GetClientCertificate != nil)
+	return c.login.User != "" || c.login.Token != "" || c.endpoint.User != nil || hasCertificate
+}
+
 // GetCurrentBlockHeight describes the node's newest block.
 func (c *Client) GetCurrentBlockHeight(ctx context.Context) (*Head, error) {
 	return heightMethod.call(ctx, c, none{})
