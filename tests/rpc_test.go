@@ -85,8 +85,8 @@ func testBadCalls(t *testing.T, network *testnet.Network) {
 	}{
 		{"not JSON", "{", rpc.CodeParse},
 		{"not a request", `{"id": 1}`, rpc.CodeInvalidRequest},
-		{"unknown method", request("GetBlocks", "{}"), rpc.CodeUnknownMethod},
-		{"unknown method by GET", "/rpc/GetBlocks", rpc.CodeUnknownMethod},
+		{"unknown method", request("GetWeather", "{}"), rpc.CodeUnknownMethod},
+		{"unknown method by GET", "/rpc/GetWeather", rpc.CodeUnknownMethod},
 		{"no height", request("GetBlock", "{}"), rpc.CodeInvalidParams},
 		{"height 0", "/rpc/GetBlock?height=0", rpc.CodeInvalidParams},
 		{"height in words", "/rpc/GetBlock?height=one", rpc.CodeInvalidParams},
