@@ -25,6 +25,8 @@ type account struct {
 	// proven is a quick digest of the password, once a client has given it. It spares later log-ins the queue.
 	proven atomic.Pointer[[sha256.Size]byte]
 	pepper []byte
+	// replaced is when the running node took this line in place of an earlier one, or zero.
+	replaced time.Time
 }
 
 func newAccount(line passwordLine) *account {
@@ -50,6 +52,9 @@ func newAccounts(file *Passwords, old *accounts) *accounts {
 	for name, line := range file.users {
 		if a.byName[name] = old.byName[name]; a.byName[name] == nil || a.byName[name].line.text != line.text {
 			a.byName[name] = newAccount(line)
+			if old.byName[name] != nil || old.removed[name] {
+				a.byName[name].replaced = time.Now()
+			}
 		}
 		decoy.derive = line.hash.derive
 	}

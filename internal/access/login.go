@@ -57,9 +57,15 @@ func (g *Guard) Login(ctx context.Context, given Credentials) (*Caller, error) {
 		c.evidence.chain, c.evidence.certifier = given.Chain, holder.Member
 	}
 	var err error
+	isToken := tokens.Looks(given.Password)
+	if isToken {
+		err = c.takeToken(charter, loaded, string(given.Password))
+	}
+	if err != nil && loaded.admitAnyone(charter) { // then it is a password like any other
+		isToken, err = false, nil
+	}
 	switch {
-	case tokens.Looks(given.Password):
-		err = c.takeToken(charter, loaded.accounts, string(given.Password))
+	case isToken:
 	case c.evidence.chain != nil && (c.Member != g.cfg.Member || loaded.accounts == nil || len(given.Password) == 0):
 	case loaded.accounts != nil && given.User != "":
 		c.User, c.evidence.account = given.User, loaded.accounts.byName[given.User]
@@ -83,19 +89,26 @@ func (g *Guard) Login(ctx context.Context, given Credentials) (*Caller, error) {
 	return c, nil
 }
 
-func (c *Caller) takeToken(charter *governance.Charter, users *accounts, token string) error {
+// admitAnyone reports whether the node takes any user name and any password.
+func (f *files) admitAnyone(charter *governance.Charter) bool {
+	return charter.Open && f.accounts == nil && f.acl == nil
+}
+
+// takeToken leaves the caller as it was if it fails.
+func (c *Caller) takeToken(charter *governance.Charter, loaded *files, token string) error {
 	claims, err := tokens.Verify(charter, token, time.Now())
 	if err != nil {
 		return err
 	}
+	if c.evidence.account, err = c.guard.accountBehind(claims, loaded.accounts); err != nil {
+		return err
+	}
 	c.Member, c.User, c.Expires, c.evidence.token = claims.Member, claims.User, c.capExpiry(claims.Expires), token
+	if cfg := &c.guard.cfg; loaded.admitAnyone(charter) && !charter.SpeaksFor(cfg.Node, c.Member) {
+		c.Member = cfg.Member // as with any password here, but the token's topics still limit it
+	}
 	if claims.Scoped {
 		c.scope, c.scopeID = newScope(claims.Read, claims.Write), scopeID(claims.Read, claims.Write)
-	}
-	if users != nil && c.Member == c.guard.cfg.Member {
-		if c.evidence.account = users.byName[c.User]; users.removed[c.User] {
-			return errUserChanged
-		}
 	}
 	return nil
 }

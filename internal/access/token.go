@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -51,8 +50,12 @@ func (c *Caller) IssueToken(readable, writable []string, lifetime time.Duration)
 		}
 	}
 	cfg, expires := &c.guard.cfg, c.capExpiry(time.Now().Add(lifetime)).Truncate(time.Second)
+	origin, err := c.origin()
+	if err != nil {
+		return "", time.Time{}, err
+	}
 	token, err := tokens.Issue(cfg.Key, cfg.Charter().ChainID, cfg.Node, tokens.Claims{
-		Member: c.Member, User: cmp.Or(c.User, "anonymous"), Read: readable, Write: writable, Scoped: true, Expires: expires,
+		Member: c.Member, User: c.User, Read: readable, Write: writable, Scoped: true, Expires: expires, Origin: origin,
 	})
 	return token, expires, err
 }

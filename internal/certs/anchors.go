@@ -20,11 +20,12 @@ type anchorsKey struct{ member, cas string }
 
 // anchors are the CAs that a member has registered and that name it.
 type anchors struct {
-	digest  [sha256.Size]byte
-	cas     []*x509.Certificate
-	pool    *x509.CertPool
-	issuers map[string]bool  // by raw subject
-	unowned map[string]error // why each of its other CAs does not count, by raw subject
+	digest       [sha256.Size]byte
+	fingerprints map[string]bool
+	cas          []*x509.Certificate
+	pool         *x509.CertPool
+	issuers      map[string]bool  // by raw subject
+	unowned      map[string]error // why each of its other CAs does not count, by raw subject
 }
 
 func anchorsOf(member, cas string) *anchors {
@@ -33,7 +34,7 @@ func anchorsOf(member, cas string) *anchors {
 	}
 	a := &anchors{
 		digest: sha256.Sum256([]byte(member + "\n" + cas)),
-		pool:   x509.NewCertPool(), issuers: map[string]bool{}, unowned: map[string]error{},
+		pool:   x509.NewCertPool(), issuers: map[string]bool{}, unowned: map[string]error{}, fingerprints: map[string]bool{},
 	}
 	r, _ := parseRegistered(cas) // validators do not read a registration; a bad one identifies nobody and harms no other member
 	for _, ca := range r.cas {
@@ -43,6 +44,7 @@ func anchorsOf(member, cas string) *anchors {
 		}
 		a.cas, a.issuers[string(ca.RawSubject)] = append(a.cas, ca), true
 		a.pool.AddCert(ca)
+		a.fingerprints[fingerprint(ca)] = true
 	}
 	knownAnchors.Add(anchorsKey{member, cas}, a)
 	return a
@@ -56,6 +58,7 @@ func (a *anchors) mayHaveIssued(chain []*x509.Certificate) bool {
 // path is one way from a client's certificate to a registered CA.
 type path struct {
 	length  int
+	anchor  string   // the CA's fingerprint
 	serials []string // those whose revocation breaks it
 	expires time.Time
 }
@@ -107,7 +110,7 @@ func (a *anchors) findPaths(chain []*x509.Certificate, now time.Time) (o outcome
 		return outcome{err: fmt.Errorf("%.400s; %s", err.Error(), clientFix(chain, err))}
 	}
 	for _, certs := range found {
-		p := path{length: len(certs), expires: certs[0].NotAfter}
+		p := path{length: len(certs), anchor: fingerprint(certs[len(certs)-1]), expires: certs[0].NotAfter}
 		for i, cert := range certs {
 			// A root picks its own serial number, which may well be that of a device too.
 			if i == 0 || !isSelfSigned(cert) {

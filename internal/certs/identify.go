@@ -41,15 +41,23 @@ func Identify(charter *governance.Charter, chain []*x509.Certificate, now time.T
 	}
 	id := Identity{Member: member, User: user}
 	for _, p := range paths {
-		i := slices.IndexFunc(p.serials, func(serial string) bool { return slices.Contains(charter.Members[member].Trust.Revoked, serial) })
-		if i >= 0 {
-			return Identity{}, fmt.Errorf("%s has revoked the certificate with the serial number %s; issue a new one", member, p.serials[i])
+		if err := checkSerials(charter, member, p.serials); err != nil {
+			return Identity{}, err
 		}
 		if p.expires.After(id.Expires) {
 			id.Expires = p.expires
 		}
 	}
 	return id, nil
+}
+
+func checkSerials(charter *governance.Charter, member string, serials []string) error {
+	for _, serial := range serials {
+		if slices.Contains(charter.Members[member].Trust.Revoked, serial) {
+			return fmt.Errorf("%s has revoked the certificate with the serial number %s; issue a new one", member, serial)
+		}
+	}
+	return nil
 }
 
 func checkUser(name string) error {

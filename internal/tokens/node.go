@@ -4,15 +4,26 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/sealmq/sealmq/governance"
+	"github.com/sealmq/sealmq/internal/certs"
 )
 
 // nodeTokenType is the "typ" of a node's token (RFC 8725, section 3.11).
 const nodeTokenType = "sealmq+jwt"
+
+// Origin is the log-in that obtained a node's token. The token's holder can read it.
+type Origin struct {
+	Node string    `json:"node"`
+	At   time.Time `json:"at"`
+	// Stamp, if a password was given, stands for the user's line in that node's file. Verify leaves it to the node.
+	Stamp       string          `json:"stamp,omitempty"`
+	Certificate *certs.Pedigree `json:"certificate,omitempty"`
+}
 
 // Issue returns a token that any node of the network can verify. Its expiry is rounded down to a second.
 //
@@ -28,7 +39,7 @@ func Issue(nodeKey ed25519.PrivateKey, chainID, node string, c Claims) (string, 
 	}
 	p := payload{
 		Claims: jwt.Claims{Issuer: node, Audience: jwt.Audience{chainID}, Subject: c.User, Expiry: jwt.NewNumericDate(c.Expires)},
-		Member: c.Member, Read: c.Read, Write: c.Write,
+		Member: c.Member, Read: c.Read, Write: c.Write, Origin: c.Origin,
 	}
 	if c.Scoped && c.Read == nil && c.Write == nil {
 		p.Read = []string{}
@@ -58,6 +69,11 @@ func verifyFromNode(charter *governance.Charter, token *jwt.JSONWebToken, p *pay
 		return fmt.Errorf("the token is not signed with the current key of %s; get a new one", node.Name)
 	case !charter.SpeaksFor(node.Name, p.Member):
 		return fmt.Errorf("the token is from %s, which does not speak for %.64q; get one from a node that does", node.Name, p.Member)
+	}
+	if p.Origin != nil && p.Origin.Certificate != nil {
+		if err := p.Origin.Certificate.Check(charter); err != nil {
+			return fmt.Errorf("the token was obtained with a certificate that no longer counts: %w", err)
+		}
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ type Claims struct {
 	Read, Write  []string // topic filters
 	Scoped       bool     // the holder is limited to those filters, even if there are none
 	Expires      time.Time
+	Origin       *Origin // nil for an identity provider's token
 }
 
 // payload is a token's JSON. A list that is present, even empty, makes the token scoped.
@@ -39,6 +40,7 @@ type payload struct {
 	Member string   `json:"sealmq_member,omitempty"`
 	Read   []string `json:"sealmq_read"`
 	Write  []string `json:"sealmq_write"`
+	Origin *Origin  `json:"sealmq_origin,omitempty"`
 }
 
 var compactForm = regexp.MustCompile(`^([\w-]+)\.[\w-]+\.[\w-]*$`)
@@ -73,6 +75,7 @@ func Verify(charter *governance.Charter, token string, now time.Time) (Claims, e
 	if parsed.Headers[0].ExtraHeaders[jose.HeaderType] == nodeTokenType {
 		err = verifyFromNode(charter, parsed, &p)
 	} else {
+		p.Origin = nil // only a node's word counts for it
 		p.Member, err = verifyFromProvider(charter, parsed, &p)
 	}
 	switch {
@@ -85,7 +88,7 @@ func Verify(charter *governance.Charter, token string, now time.Time) (Claims, e
 	case now.Add(earlyBy).Before(p.NotBefore.Time()):
 		return Claims{}, fmt.Errorf("the token is not valid until %s; check the clocks of this node and of the issuer", p.NotBefore.Time().UTC().Format(time.RFC3339))
 	}
-	c := Claims{Member: p.Member, User: p.Subject, Read: p.Read, Write: p.Write, Scoped: p.Read != nil || p.Write != nil, Expires: p.Expiry.Time()}
+	c := Claims{Member: p.Member, User: p.Subject, Read: p.Read, Write: p.Write, Scoped: p.Read != nil || p.Write != nil, Expires: p.Expiry.Time(), Origin: p.Origin}
 	if err := c.check(); err != nil {
 		return Claims{}, err
 	}

@@ -57,6 +57,8 @@ func TestPasswordsReload(t *testing.T) {
 	token, err := rpcAs(t, n, "leaves").IssueToken(t.Context(), rpc.TokenRequest{Read: []string{"#"}})
 	must(t, err)
 	phone := rawmqtt.Connect(t, n.MQTT, withLogin(hello(t, "phone"), "", token.Token))
+	dated, err := rpcAs(t, n, "changes").IssueToken(t.Context(), rpc.TokenRequest{Read: []string{"#"}})
+	must(t, err)
 
 	succeed(t, "mosquitto_passwd", "-b", path, "arrives", passwordOf("arrives"))
 	succeed(t, "mosquitto_passwd", "-b", path, "changes", "another")
@@ -67,6 +69,7 @@ func TestPasswordsReload(t *testing.T) {
 	connect(t, n, "arrives").Publish("mail", "x", 1)
 	expectConnack(t, n.MQTT, as("changes", hello(t, "old password")), notAuthorized)
 	expectConnack(t, n.MQTT, withLogin(hello(t, "phone"), "", token.Token), notAuthorized)
+	expectConnack(t, n.MQTT, withLogin(hello(t, "dated"), "", dated.Token), notAuthorized)
 	_, err = rpcAs(t, n, "leaves").GetCurrentBlockHeight(t.Context())
 	expectDenied(t, err)
 	expectTopics(t, rawmqtt.Connect(t, n.MQTT, withLogin(rawmqtt.Persistent(rawmqtt.V5, "changes"), "changes", "another")), "mail")

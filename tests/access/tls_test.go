@@ -205,8 +205,9 @@ func (s *secured) testRevocationAndExpiry(t *testing.T) {
 	lost := s.device(t, "lost", time.Hour)
 	expiring, revoked, kept := join(s.device(t, "expiring", 5*time.Second)), join(lost), join(s.device(t, "kept", time.Hour))
 	web := clientWith(t, s.home, rpc.Login{TLS: s.config(t, lost)})
-	_, err := web.GetStatus(t.Context())
+	token, err := web.IssueToken(t.Context(), rpc.TokenRequest{Read: []string{"org0/a"}})
 	must(t, err)
+	phone := rawmqtt.Connect(t, s.plain, withLogin(hello(t, "phone"), "", token.Token))
 
 	serial, err := certs.ReadSerial(lost.Cert)
 	must(t, err)
@@ -216,6 +217,8 @@ func (s *secured) testRevocationAndExpiry(t *testing.T) {
 		t.Error("a revoked certificate still works on its open HTTP connection")
 	}
 	revoked.ExpectDisconnect(notAuthorized)
+	phone.ExpectDisconnect(notAuthorized)
+	expectConnack(t, s.plain, withLogin(hello(t, "phone"), "", token.Token), notAuthorized)
 	expiring.ExpectDisconnect(notAuthorized)
 	kept.Publish("org0/kept", "x", 1)
 }
