@@ -14,6 +14,8 @@ topic read $SYS/#
 
 user clerk
 topic org0/public/#
+topic read org0/+/gauge/s1
+topic read org0/+/gauge/s4
 topic $local/public
 
 pattern org0/devices/%c/#

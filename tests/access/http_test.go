@@ -56,7 +56,8 @@ func (c closed) testSizes(t *testing.T) {
 
 func (c closed) testContractState(t *testing.T) {
 	admin, clerk := connect(t, c.home, "admin"), rpcAs(t, c.home, "clerk")
-	for i, shelf := range []string{"secret", "public", "secret", "secret", "public", "secret"} {
+	// The clerk may read s1 and s4 on every shelf, and s2 only on the one that wrote it last.
+	for i, shelf := range []string{"secret", "public", "public", "secret", "public", "secret"} {
 		admin.Publish(fmt.Sprintf("org0/%s/gauge/s%d", shelf, i), "1", 1)
 	}
 	var seen []string
