@@ -145,6 +145,7 @@ func TestProviderTokens(t *testing.T) {
 		{name: "scoped", key: ed, change: claims{"sealmq_read": []string{"a/#"}}, want: scoped},
 		{name: "an audience that is a member's name", key: ed, change: claims{"aud": []string{"account", "sealmq:acme"}}, want: ann},
 		{name: "named by claim", key: ed, change: claims{"aud": "account", "sealmq_member": "account"}, want: other},
+		{name: "an origin, which only a node may give", key: ed, change: claims{"sealmq_origin": claims{"node": "a1"}}, want: ann},
 		{name: "issuer's clock a little ahead", key: ed, change: claims{"nbf": now.Unix() + 30}, want: ann},
 		{name: "names nobody", key: ed, change: claims{"aud": "account"}, refusal: "sealmq:MEMBER"},
 		{name: "names two", key: ed, change: claims{"aud": []string{"sealmq:acme", "sealmq:abc"}}, refusal: "one member"},
