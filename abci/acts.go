@@ -33,6 +33,11 @@ func (a *App) enact(from *origin, file []byte) ledger.Outcome {
 			a.closeEpoch(a.origin(node.Name))
 		}
 	}
+	for member := range before.Members {
+		if !(sessionChain{a}).HasRealm(member) {
+			a.sessions.EndRealm(member)
+		}
+	}
 	if updates := validatorUpdates(before, after); len(updates) > 0 {
 		a.block.validators, a.reshuffle = updates, a.block.height
 		a.store.Set(reshuffleKey, wire.AppendUint(nil, a.reshuffle))

@@ -9,6 +9,7 @@ import (
 	"github.com/sealmq/sealmq/governance"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
+	"github.com/sealmq/sealmq/ledger/wire"
 )
 
 // act returns an entry that all four founders have approved.
@@ -89,4 +90,40 @@ func TestNoActCanHaltTheChain(t *testing.T) {
 	c.expectRefusal(governance.Terms{Kind: governance.RemoveMember, Member: member(1)}, "would halt the network")
 	c.block(c.batch(0, c.act(governance.Terms{Kind: governance.RemoveNode, Node: name(3)})))
 	expect(t, "removing the one that is down", c.statuses(), ledger.Applied)
+}
+
+func TestARemovedMembersSessionsEnd(t *testing.T) {
+	c := foundChain(t, false, nil)
+	open := session.Event{Kind: session.EventOpen, Open: session.Open{ExpirySeconds: session.KeepForever, Will: will(0)}}
+	open.Open.Will.Topic = member(3) + "/gone"
+	share := session.Event{Kind: session.EventSubscribe, Requests: []session.Request{{Filter: "$share/g/" + member(3) + "/#"}}}
+	c.block(c.batch(0, c.act(governance.Terms{Kind: governance.SetHosts, Member: member(3), Hosts: []string{name(0)}}),
+		event(3, 1, open), event(3, 1, share), event(0, 2, session.Event{Kind: session.EventOpen})))
+	expect(t, "statuses", c.statuses(), ledger.Applied, ledger.Applied, ledger.Applied, ledger.Applied)
+	c.block(c.batch(0, c.act(governance.Terms{Kind: governance.RemoveMember, Member: member(3)})))
+	if _, due := c.replicas[0].app.NextDue(); !due {
+		t.Error("no block is asked for")
+	}
+	c.block()
+	expect(t, "records", c.recorded())
+	var left []string
+	for _, prefix := range []string{"session/", "will/", "subscription/"} {
+		if err := ledger.ReadState(c.replicas[0].store, prefix, func(key string, r *wire.Reader) error {
+			r.Fixed(r.Len())
+			left = append(left, prefix+wire.NewReader([]byte(key)).Text())
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expect(t, "what is left", left, "session/"+member(0))
+}
+
+func TestAnOpenNetworksSessionOutlivesAMember(t *testing.T) {
+	c := newChain(t)
+	open := session.Event{Kind: session.EventOpen, Open: session.Open{ExpirySeconds: session.KeepForever}}
+	c.block(c.batch(3, event(3, 1, open)), c.batch(0, c.act(governance.Terms{Kind: governance.RemoveMember, Member: member(3)})))
+	expect(t, "the removal", c.statuses(), ledger.Applied)
+	c.block(c.batch(0, event(0, 1, open)))
+	expect(t, "on another node", c.statuses(), ledger.Resumed)
 }

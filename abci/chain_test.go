@@ -44,10 +44,15 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// newChain returns a chain on which four nodes have opened their first epoch.
+// newChain returns the chain of an open network.
 func newChain(t *testing.T, contractSources ...string) *chain {
+	return foundChain(t, true, contractSources)
+}
+
+// foundChain returns a chain on which four nodes have opened their first epoch.
+func foundChain(t *testing.T, open bool, contractSources []string) *chain {
 	c := &chain{t: t, now: time.Date(2026, 3, 1, 8, 0, 0, 0, time.UTC), turns: make([]ledger.Turn, 4)}
-	c.genesis = &ledger.Genesis{Format: ledger.Format, Rules: contracts.RulesVersion, Time: c.now, Open: true, Contracts: contractSources}
+	c.genesis = &ledger.Genesis{Format: ledger.Format, Rules: contracts.RulesVersion, Time: c.now, Open: open, Contracts: contractSources}
 	for i := range 4 {
 		c.keys = append(c.keys, ed25519.NewKeyFromSeed(bytes.Repeat([]byte{byte(i)}, ed25519.SeedSize)))
 		c.genesis.Members = append(c.genesis.Members, ledger.Member{Name: member(i), Key: ledger.PublicKeyOf(memberKey(i))})

@@ -210,6 +210,12 @@ func (c sessionChain) InEpoch(conn session.Conn) bool {
 	return n != nil && n.turn.Epoch == conn.Epoch && n.turn.Next != 0
 }
 
+func (c sessionChain) HasRealm(realm string) bool {
+	charter := c.app.clerk.Charter()
+	_, isMember := charter.Members[realm]
+	return isMember || charter.Open
+}
+
 func (c sessionChain) PublishWill(node, member string, will *session.Will, salt ledger.Salt) {
 	body := will.Body
 	body.Received = c.Now() // its expiry counts from its publication

@@ -9,10 +9,10 @@ package session
 
 // Bounds that every validator enforces alike.
 const (
-	MaxSessions      = 2_000_000
-	MaxSubscriptions = 200_000 // in one session, with ended ones that still have messages to deliver
-	MaxGroupMembers  = 2_000   // in one shared subscription
-	MaxFilters       = 10_000  // in one SUBSCRIBE or UNSUBSCRIBE
+	MaxSessions      = 2_000_000 // in one realm
+	MaxSubscriptions = 200_000   // in one session, with ended ones that still have messages to deliver
+	MaxGroupMembers  = 2_000     // in one shared subscription
+	MaxFilters       = 10_000    // in one SUBSCRIBE or UNSUBSCRIBE
 	// MaxWindow bounds the deliveries from the oldest unacknowledged one to the newest.
 	MaxWindow = 8192
 )

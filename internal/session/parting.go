@@ -23,7 +23,7 @@ func (g *Registry) setWillAside(s *session) {
 		key: partingKey(s.key, s.conn), member: s.member, conn: s.conn, willSalt: s.willSalt,
 		expirySeconds: partingSeconds, closedAt: g.chain.Now(),
 	}
-	g.sessions[parting.key] = parting
+	g.add(parting)
 	g.setWill(parting, &will)
 	g.save(parting)
 }

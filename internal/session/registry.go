@@ -15,6 +15,8 @@ type Chain interface {
 	Size() uint64
 	// InEpoch reports whether the connection's node is still in the connection's epoch.
 	InEpoch(Conn) bool
+	// HasRealm is false, for good, once the realm's member has been removed.
+	HasRealm(realm string) bool
 	// PublishWill appends a will to the log. It calls Registry.Settle first, as for any record.
 	PublishWill(node, member string, will *Will, salt ledger.Salt)
 }
@@ -28,6 +30,9 @@ type Registry struct {
 	groups   map[groupKey]*group
 	timers   *agenda.Agenda[*session]
 
+	realmSizes  map[string]int
+	maxSessions int // in one realm
+
 	unsettled []*group
 	writes    map[string]func() []byte // by state key; nil deletes
 	changes   []Change
@@ -36,7 +41,7 @@ type Registry struct {
 // NewRegistry returns an empty registry that reports Changes for the node named self.
 func NewRegistry(chain Chain, self string) *Registry {
 	return &Registry{
-		chain: chain, self: self, timers: agenda.New(byKey),
+		chain: chain, self: self, timers: agenda.New(byKey), realmSizes: map[string]int{}, maxSessions: MaxSessions,
 		sessions: map[Key]*session{}, byNode: map[string]map[*session]struct{}{},
 		groups: map[groupKey]*group{}, writes: map[string]func() []byte{},
 	}
@@ -128,7 +133,7 @@ func (g *Registry) Hold(key Key, packetID uint16, verdict ledger.Verdict) {
 
 func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.Status {
 	o, s := &e.Open, g.sessions[key]
-	if s == nil && len(g.sessions) >= MaxSessions {
+	if s == nil && g.realmSizes[key.Realm] >= g.maxSessions {
 		return ledger.OverLimit
 	}
 	if s != nil && s.user != o.User {
@@ -159,7 +164,7 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 	if s = g.sessions[key]; s == nil {
 		status = ledger.Applied
 		s = &session{key: key, progress: Progress{Cursor: Position{Index: g.chain.Size()}}}
-		g.sessions[key] = s
+		g.add(s)
 	}
 	s.member, s.user, s.conn, s.online, s.mqtt5 = e.Member, o.User, conn, true, o.MQTT5
 	s.openedHeight, s.openedAt, s.expirySeconds, s.willSalt = g.chain.Height(), o.At, o.ExpirySeconds, salt
@@ -171,6 +176,11 @@ func (g *Registry) open(key Key, conn Conn, e *Event, salt ledger.Salt) ledger.S
 		g.tell(s, Change{Snapshot: &Snapshot{Progress: s.progress, Sent: s.sent}, Subscriptions: s.subscriptions()})
 	}
 	return status
+}
+
+func (g *Registry) add(s *session) {
+	g.sessions[s.key] = s
+	g.realmSizes[s.key.Realm]++
 }
 
 func (g *Registry) attach(s *session) {
@@ -202,6 +212,7 @@ func (g *Registry) end(s *session) {
 	}
 	g.schedule(s, never)
 	delete(g.sessions, s.key)
+	g.realmSizes[s.key.Realm]--
 	g.writes[sessionKey(s.key)] = nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/sealmq/sealmq/ledger/agenda"
 )
 
-// Key identifies a session.
+// Key identifies a session. Each member is a realm, except on an open network, which has only one.
 type Key struct{ Realm, Client string }
 
 // Conn identifies a connection in the whole network, for all time.

@@ -88,7 +88,7 @@ func (g *Registry) Load(state ledger.State) error {
 			keyReader := wire.NewReader([]byte(name))
 			key := Key{Realm: keyReader.Text(), Client: keyReader.Text()}
 			if g.sessions[key] == nil {
-				g.sessions[key] = &session{key: key}
+				g.add(&session{key: key})
 			}
 			part.read(g.sessions[key], r)
 			return keyReader.Err()

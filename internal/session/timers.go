@@ -18,6 +18,15 @@ func (g *Registry) EndEpoch(node string) {
 	delete(g.byNode, node)
 }
 
+// EndRealm marks the sessions of a realm that the chain no longer has as expired. RunTimers ends them.
+func (g *Registry) EndRealm(realm string) {
+	for key, s := range g.sessions {
+		if key.Realm == realm {
+			g.reschedule(s)
+		}
+	}
+}
+
 // NextDue returns when RunTimers will next have work, or agenda.Never.
 func (g *Registry) NextDue() ledger.Time {
 	_, due := g.timers.Next()
@@ -41,7 +50,7 @@ func (g *Registry) RunTimers() {
 
 // runTimers does what is due for one offline session.
 func (g *Registry) runTimers(s *session) {
-	if s.expiresAt() <= g.chain.Now() {
+	if s.expiresAt() <= g.chain.Now() || !g.chain.HasRealm(s.key.Realm) {
 		g.end(s)
 		return
 	}
@@ -72,6 +81,8 @@ func (s *session) willAt() ledger.Time {
 // reschedule derives the session's timer from its state, so timers need no storage of their own.
 func (g *Registry) reschedule(s *session) {
 	switch {
+	case !g.chain.HasRealm(s.key.Realm):
+		g.schedule(s, 0)
 	case !s.online:
 		g.schedule(s, min(s.expiresAt(), s.willAt()))
 	case g.chain.InEpoch(s.conn):

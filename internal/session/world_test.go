@@ -23,6 +23,7 @@ type world struct {
 	registry *session.Registry
 	clients  []*client
 	lastConn uint64
+	removed  []string // realms
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
@@ -36,6 +37,8 @@ func (w *world) Height() uint64            { return 1 }
 func (w *world) Now() ledger.Time          { return 1 }
 func (w *world) Size() uint64              { return uint64(len(w.log)) }
 func (w *world) InEpoch(session.Conn) bool { return true }
+
+func (w *world) HasRealm(realm string) bool { return !slices.Contains(w.removed, realm) }
 
 func (w *world) PublishWill(string, string, *session.Will, ledger.Salt) {
 	w.t.Fatal("nobody has a will")
@@ -103,10 +106,14 @@ func (w *world) commit() {
 		}
 	}
 	if w.random.IntN(20) == 0 {
-		w.registry = session.NewRegistry(w, "node")
-		if err := w.registry.Load(w.state); err != nil {
-			w.t.Fatal(err)
-		}
+		w.restart()
+	}
+}
+
+func (w *world) restart() {
+	w.registry = session.NewRegistry(w, "node")
+	if err := w.registry.Load(w.state); err != nil {
+		w.t.Fatal(err)
 	}
 }
 
