@@ -13,6 +13,7 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/sealmq/sealmq/broker/codec"
+	"github.com/sealmq/sealmq/internal/quota"
 	"github.com/sealmq/sealmq/internal/session"
 	"github.com/sealmq/sealmq/ledger"
 )
@@ -86,6 +87,12 @@ func (r *reader) accept() (w *writer, connack []byte, err error) {
 	if err := r.describeSession(pk); err != nil {
 		return nil, nil, err
 	}
+	if err := r.takeClientID(); err != nil {
+		return nil, nil, err
+	}
+	if err := r.chargeWill(); err != nil {
+		return nil, nil, err
+	}
 	resumed, err := r.openSession()
 	if err != nil {
 		return nil, nil, err
@@ -120,15 +127,13 @@ func (r *reader) describeSession(pk *codec.Packet) error {
 	return nil
 }
 
-// openSession takes the client id, on this node and then in the network.
-func (c *conn) openSession() (resumed bool, err error) {
-	ctx, cancel := context.WithTimeoutCause(c.ctx, openTimeout, errCutOff)
-	defer cancel()
+// takeClientID takes the client id on this node.
+func (c *conn) takeClientID() error {
 	b := c.broker
 	b.mu.Lock()
 	if holder := b.holders[c.claim.Key]; holder != nil && holder.claim != c.claim {
 		b.mu.Unlock()
-		return false, errOthersSession
+		return errOthersSession
 	}
 	old := b.clients[c.claim]
 	b.clients[c.claim] = c
@@ -137,10 +142,25 @@ func (c *conn) openSession() (resumed bool, err error) {
 		old.evict(errTakenOver)
 		<-old.gone // bounded by the grace and the farewell timeout
 	}
+	return nil
+}
 
+// chargeWill waits until the quota has room for the will, which the chain stores whether or not it fires.
+// It comes after takeClientID, so that a client's next attempt ends this one and is not evicted by it later.
+func (r *reader) chargeWill() error {
+	if will := r.open.Will; will != nil && r.quota.Wait(r.ctx, quota.Size(will.Topic, &will.Body)) != nil {
+		return context.Cause(r.ctx)
+	}
+	return nil
+}
+
+// openSession takes the client id in the network.
+func (c *conn) openSession() (resumed bool, err error) {
 	if !c.open.Stored() && c.open.Will == nil {
 		return false, c.claimID()
 	}
+	ctx, cancel := context.WithTimeoutCause(c.ctx, openTimeout, errCutOff)
+	defer cancel()
 	c.usesLedger.Store(true)
 	for busySince := (time.Time{}); ; time.Sleep(time.Since(busySince) / 2) {
 		status, err := c.awaitOpen(ctx, !busySince.IsZero() && time.Since(busySince) > handoverTimeout)
@@ -217,4 +237,4 @@ func (c *conn) openEntry(force bool) *ledger.Entry {
 	return c.entry(event)
 }
 
-var errTooManySessions = codec.Refuse(packets.ErrQuotaExceeded, fmt.Sprintf("the network holds its limit of %d sessions", session.MaxSessions))
+var errTooManySessions = codec.Refuse(packets.ErrQuotaExceeded, fmt.Sprintf("the client's member, or the whole of an open network, has its limit of %d sessions", session.MaxSessions))
