@@ -8,8 +8,11 @@ import (
 	"github.com/sealmq/sealmq/ledger/proof"
 )
 
-// stretchRecords bounds one request, and with the three stages of a stream, its memory.
-const stretchRecords = 8192
+// These bound one request, and with the three stages of a stream, its memory.
+const (
+	stretchRecords = 8192
+	stretchesAhead = 4 // about a full block, so that fetching goes on while one is checked
+)
 
 // reader reads the ledger under one verified checkpoint from one node.
 type reader struct {
@@ -33,7 +36,7 @@ func (r reader) stream(ctx context.Context, from, until uint64, visit func([]pro
 	defer stages.Wait()
 	defer cancel()
 
-	fetched, proven := make(chan piece), make(chan piece)
+	fetched, proven := make(chan piece, stretchesAhead), make(chan piece)
 	send := func(to chan<- piece, p piece) bool {
 		select {
 		case to <- p:
