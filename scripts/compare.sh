@@ -6,7 +6,8 @@ export LC_ALL=C
 readonly NATS_VERSION=v2.15.3
 readonly MAIN_SYSTEMS=sealmq,nats,mosquitto
 readonly ALL_SYSTEMS=$MAIN_SYSTEMS,bare,acl
-readonly ALL_WORKLOADS=quiet,64x64,64x512,10000x1,fanout,qos2
+readonly MAIN_WORKLOADS=quiet,64x64,64x512,10000x1,fanout
+readonly ALL_WORKLOADS=$MAIN_WORKLOADS,qos2
 readonly READY_SECONDS=60
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 readonly ROOT
@@ -25,7 +26,7 @@ Systems (default the first three):
   bare       sealmq with no contract
   acl        sealmq with a password file, and an ACL file of 1,000 users
 
-Workloads (default all; MQTT 3.1.1, QoS 1, 100 bytes, clients spread over the nodes):
+Workloads (default all but qos2; MQTT 3.1.1, QoS 1, 100 bytes, clients spread over the nodes):
   quiet      10 messages a second
   64x64      64 publishers with 64 messages in flight each
   64x512     64 publishers with 512 in flight each
@@ -228,7 +229,7 @@ check_list() {
 
 uses() { [[ ,$systems, == *,"$1",* ]]; }
 
-systems=$MAIN_SYSTEMS workloads=$ALL_WORKLOADS duration=10s port=21000
+systems=$MAIN_SYSTEMS workloads=$MAIN_WORKLOADS duration=10s port=21000
 contract=$ROOT/scripts/compare-contract.yaml sealmq='' keep=false status=0 servers=()
 while (($#)); do
 	case $1 in
